@@ -1,0 +1,1 @@
+"""Reading photos, finding faces, splitting people, and storing crops."""

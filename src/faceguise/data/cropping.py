@@ -1,0 +1,56 @@
+"""From a labelled photo to its face crop, the same way for every command."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from faceguise.data.catalog import Photo
+from faceguise.data.detector import Detector
+from faceguise.data.geometry import Crop, Face, cut
+from faceguise.data.images import read_image
+from faceguise.errors import UnusablePhoto
+from faceguise.progress import track
+from faceguise.runtime import parallel_map
+
+# Enough pixels for any crop of a portrait, and a sixteenth of the work on a 48-megapixel photo.
+DECODED_SIDE = 1600
+
+
+@dataclass(frozen=True)
+class FaceCrop:
+    image: np.ndarray
+    landmarks: np.ndarray  # as fractions of the crop
+
+    @classmethod
+    def of(cls, photo: np.ndarray, face: Face, crop: Crop, size: int) -> "FaceCrop":
+        frame = face.frame(crop)
+        return cls(cut(photo, frame, size), face.landmarks_in(frame))
+
+
+def content_id(image: np.ndarray) -> str:
+    return hashlib.sha256(image.tobytes()).hexdigest()[:16]
+
+
+def find_subject(photo: Photo, detector: Detector, cropped: bool = False) -> tuple[np.ndarray, Face]:
+    """The photo's pixels, and the face of the person it is of."""
+    if photo.skipped:
+        raise UnusablePhoto(photo.skipped)
+    image = read_image(photo.path, None if photo.box else DECODED_SIDE)
+    if photo.box or photo.cropped or cropped:
+        return image, detector.face_in(image, photo.box)
+    return image, detector.main_face(image)
+
+
+def crop_photos(photos: Sequence[Photo], crop: Crop, size: int) -> Iterator[FaceCrop | UnusablePhoto]:
+    """Each photo's crop, or the reason that it has none."""
+    detector = Detector()
+
+    def attempt(photo: Photo) -> FaceCrop | UnusablePhoto:
+        try:
+            return FaceCrop.of(*find_subject(photo, detector, crop == "none"), crop, size)
+        except UnusablePhoto as error:
+            return UnusablePhoto(str(error))  # a fresh one, whose traceback holds no pixels
+
+    return track(parallel_map(attempt, photos), "Finding faces", len(photos))

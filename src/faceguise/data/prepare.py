@@ -1,0 +1,105 @@
+"""From photos to a split set of face crops, with a manifest row for every input file."""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from faceguise.data.catalog import Photo, person_name
+from faceguise.data.cropping import content_id, crop_photos
+from faceguise.data.duplicates import group_copies, thumbnail
+from faceguise.data.geometry import Crop
+from faceguise.data.sheets import write_sheet
+from faceguise.data.splits import SplitSettings, assign_roles, assign_uses
+from faceguise.data.store import LANDMARK_COLUMNS, USER_COLUMN, FaceSet, ShardWriter
+from faceguise.errors import FaceguiseError, UnusablePhoto
+from faceguise.files import atomic, read_json, write_json
+from faceguise.progress import say
+from faceguise.settings import Settings
+
+MANIFEST_COLUMNS = ["source", "person", "variant", "status", "reason", "role", "use", "id"]
+NO_FACE = "no face found"
+
+
+class FaceSettings(Settings):
+    size: int = Field(64, ge=32, le=512, multiple_of=16, description="Side of each crop, in pixels")
+    crop: Crop = Field("box", description="`box` around the face, `aligned` by landmarks, or `none` for ready crops")
+
+
+def prepare(photos: list[Photo], folder: Path, faces: FaceSettings, split: SplitSettings) -> FaceSet:
+    for column in split.train_on:
+        if not any(column in photo.columns for photo in photos):
+            raise FaceguiseError(f"split.train_on names the column {column!r}, which photos.csv does not have.")
+    roles = assign_roles([photo for photo in photos if not photo.skipped], split)
+    with atomic(folder) as draft:
+        draft.mkdir()
+        writer = ShardWriter(draft)
+        rows, thumbnails = [], []
+        for photo, crop in zip(photos, crop_photos(photos, faces.crop, faces.size), strict=True):
+            row = _labels(photo) | {"role": roles.get(photo.person, ""), "reason": ""}
+            if isinstance(crop, UnusablePhoto):
+                row["reason"] = str(crop)
+            else:
+                row |= writer.add(crop.image) | dict(zip(LANDMARK_COLUMNS, crop.landmarks.flat, strict=True))
+                row |= {"id": content_id(crop.image), "cropped": photo.cropped or faces.crop == "none"}
+                thumbnails.append(thumbnail(crop.image, crop.landmarks))
+            rows.append(row)
+        if not thumbnails:
+            raise FaceguiseError(
+                f"None of the {len(photos)} files shows a usable face ({summary(row['reason'] for row in rows)}). "
+                "If they are face crops already, set faces.crop to none."
+            )
+        manifest = pd.DataFrame(rows)
+        table = _without_copies(manifest, np.stack(thumbnails))
+        manifest["use"] = table["use"] = assign_uses(table, split)
+        writer.finish(table.drop(columns=["reason", "near_copy"]).astype({"shard": int, "slot": int, "cropped": bool}))
+        manifest["status"] = np.where(manifest.reason == "", "used", "skipped")
+        write_sheet(draft / "manifest.csv", MANIFEST_COLUMNS, manifest[MANIFEST_COLUMNS].fillna("").to_dict("records"))
+        write_json(draft / "missed.json", _missed(manifest))
+    say(f"Prepared {len(manifest)} files: {summary(manifest.reason)}.")
+    return FaceSet.open(folder)
+
+
+def summary(reasons: Iterable[str]) -> str:
+    """Count outcomes for a closing line. An empty reason means that the file was used."""
+    counts = Counter(reason.split(":")[0] for reason in reasons)
+    used = counts.pop("", 0)
+    return ", ".join([f"{used} used", *(f"{count} skipped ({reason})" for reason, count in counts.most_common())])
+
+
+def missed_probes(folder: Path) -> pd.DataFrame:
+    """The probes in which no face was found. They count as wrong answers."""
+    return pd.DataFrame(read_json(folder / "missed.json"), columns=["source", "person", "variant", "role"])
+
+
+def _labels(photo: Photo) -> dict[str, Any]:
+    own = {"source": person_name(photo.source), "person": photo.person, "variant": photo.variant}
+    return own | {USER_COLUMN + name: value for name, value in photo.columns.items()}
+
+
+def _without_copies(manifest: pd.DataFrame, thumbnails: np.ndarray) -> pd.DataFrame:
+    """The rows to keep. Copies get their reason in `manifest`."""
+    table = manifest[manifest.reason == ""].copy()
+    copies, table["near_copy"] = group_copies(thumbnails)
+    repeated = pd.Series(copies, table.index).duplicated(keep=False)
+    for _, same in table[repeated].groupby(copies[repeated]):
+        if same.person.nunique() > 1:
+            manifest.loc[same.index, "reason"] = "one photo filed under several people: " + ", ".join(same.source[:4])
+            continue
+        for _, identical in same.groupby("id"):
+            if identical.variant.nunique() > 1:
+                manifest.loc[identical.index, "reason"] = "one photo filed under several variants"
+        for _, alike in same[manifest.reason[same.index] == ""].groupby("variant"):
+            manifest.loc[alike.index[1:], "reason"] = f"duplicate: of {alike.source.iloc[0]}"
+    return table[manifest.reason[table.index] == ""].copy()
+
+
+def _missed(manifest: pd.DataFrame) -> list[dict[str, str]]:
+    """Training photos come from the faces that were found, so every other photo of a tested person is a probe."""
+    tested = manifest.role.isin(["enrolled", "validation"])
+    failed = manifest.reason.str.startswith((NO_FACE, "several faces"))
+    return manifest.loc[tested & failed, ["source", "person", "variant", "role"]].to_dict("records")

@@ -1,0 +1,1 @@
+"""Which generated images to keep."""

@@ -1,0 +1,1 @@
+"""Image quality, recognition scores, intervals and cost."""

@@ -1,0 +1,49 @@
+"""Working as one of several processes under `torchrun`. A lone process never imports PyTorch here."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def rank() -> int:
+    return int(os.environ.get("RANK", 0))
+
+
+def world_size() -> int:
+    return int(os.environ.get("WORLD_SIZE", 1))
+
+
+def leads() -> bool:
+    """Every rank computes the same results. Only the leader writes them."""
+    return rank() == 0
+
+
+def group() -> Any:
+    """`torch.distributed`, connected to the other ranks."""
+    import torch
+    import torch.distributed
+
+    if not torch.distributed.is_initialized():
+        torch.distributed.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
+    return torch.distributed
+
+
+def gathered(value: Result) -> list[Result]:
+    """Every rank's `value`, in order of rank."""
+    if world_size() == 1:
+        return [value]
+    values = [value] * world_size()
+    group().all_gather_object(values, value)
+    return values
+
+
+def spread(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map`, with the items dealt out to the ranks. Every rank receives every result, in order."""
+    remaining = iter(items)
+    while dealt := list(itertools.islice(remaining, world_size())):
+        for results in gathered([work(item) for item in dealt[rank() :: world_size()]]):
+            yield from results

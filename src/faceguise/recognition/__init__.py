@@ -1,0 +1,1 @@
+"""Classifiers, embedders and galleries."""

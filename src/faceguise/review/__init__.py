@@ -1,0 +1,1 @@
+"""The manual filter: a local page for accepting and rejecting generated images."""

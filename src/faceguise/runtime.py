@@ -1,0 +1,99 @@
+"""ONNX Runtime sessions, conversion from PyTorch, and the threads that keep every core busy."""
+
+import json
+import logging
+import os
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import onnxruntime
+
+from faceguise.errors import FaceguiseError
+from faceguise.files import atomic
+
+if TYPE_CHECKING:
+    import torch
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+METADATA_KEY = "faceguise"
+
+
+def cores() -> int:
+    if "OMP_NUM_THREADS" in os.environ:
+        return int(os.environ["OMP_NUM_THREADS"])
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map` on every core, in order, with only a few results in memory at once."""
+    workers = cores()
+    with ThreadPoolExecutor(workers) as pool:
+        pending: deque[Future[Result]] = deque()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > 2 * workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+class Session:
+    """An ONNX model. Each call uses one core: callers spread their calls with `parallel_map`."""
+
+    def __init__(self, path: Path) -> None:
+        if not path.is_file():
+            raise FaceguiseError(f"There is no model file at {path}.")
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3
+        available = onnxruntime.get_available_providers()
+        providers = [name for name in ("CUDAExecutionProvider", "CPUExecutionProvider") if name in available]
+        try:
+            self._session = onnxruntime.InferenceSession(path, options, providers=providers)
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            raise FaceguiseError(f"{path} is not a usable ONNX model: {error}") from error
+        self.inputs = self._session.get_inputs()
+        written = self._session.get_modelmeta().custom_metadata_map
+        self.metadata: dict[str, Any] = json.loads(written.get(METADATA_KEY, "{}"))
+
+    def __call__(self, *arrays: np.ndarray) -> list[np.ndarray]:
+        return self._session.run(None, {spec.name: a for spec, a in zip(self.inputs, arrays, strict=True)})
+
+
+def write_onnx(
+    network: "torch.nn.Module",
+    inputs: Mapping[str, np.ndarray],
+    outputs: Sequence[str],
+    path: Path,
+    metadata: Mapping[str, Any] | None = None,
+    free_axes: Sequence[int] = (0,),
+) -> None:
+    """Convert `network` to one self-contained file that takes any size along `free_axes`."""
+    import onnx_ir.passes.common
+    import torch
+
+    examples = tuple(torch.from_numpy(np.array(array)) for array in inputs.values())
+    shapes = tuple({axis: "batch" if axis == 0 else f"axis{axis}" for axis in free_axes} for _ in examples)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        program = torch.onnx.export(
+            network.eval(),
+            examples,
+            input_names=list(inputs),
+            output_names=list(outputs),
+            dynamic_shapes=shapes,
+            verbose=False,
+        )
+    assert program is not None
+    # The exporter records the absolute paths of our source files.
+    onnx_ir.passes.common.ClearMetadataAndDocStringPass()(program.model)
+    program.model.metadata_props[METADATA_KEY] = json.dumps(metadata or {})
+    with atomic(path) as draft:
+        program.save(draft, external_data=False)

@@ -1,0 +1,1 @@
+"""One short function per DVC stage: read, call, write."""

@@ -1,0 +1,49 @@
+"""Faces as tensors. Networks take floats from -1 to 1, of shape (batch, 3, height, width)."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from faceguise.data.store import FaceSet
+from faceguise.devices import device
+
+# Larger sets stay in their memory-mapped shards, so that memory does not grow with the data.
+RESIDENT_BYTES = 2**28
+
+
+def from_pixels(pixels: Tensor | np.ndarray, size: int | None = None) -> Tensor:
+    if isinstance(pixels, np.ndarray):
+        pixels = torch.tensor(pixels, device=device())
+    images = pixels.permute(0, 3, 1, 2).float() / 127.5 - 1
+    return images if size in (None, images.shape[-1]) else resized(images, size)
+
+
+def to_pixels(images: Tensor) -> Tensor:
+    return ((images.float() + 1) * 127.5).round().clamp(0, 255).to(torch.uint8).permute(0, 2, 3, 1)
+
+
+def resized(images: Tensor, size: int) -> Tensor:
+    return F.interpolate(images, (size, size), mode="bilinear", antialias=True)
+
+
+class Bank:
+    """Faces to draw batches from, at one size."""
+
+    def __init__(self, faces: FaceSet, size: int | None = None) -> None:
+        self._faces, self._size = faces, size
+        fits = len(faces) * faces.size**2 * 3 <= RESIDENT_BYTES
+        self._resident = torch.from_numpy(faces.images()).to(device()) if fits else None
+
+    def __len__(self) -> int:
+        return len(self._faces)
+
+    def __getitem__(self, rows: Tensor) -> Tensor:
+        pixels = self._faces.images(rows.numpy()) if self._resident is None else self._resident[rows]
+        return from_pixels(pixels, self._size)
+
+    def rows(self, count: int) -> Tensor:
+        return torch.randint(len(self), (count,))
+
+    def draw(self, count: int) -> Tensor:
+        return self[self.rows(count)]

@@ -1,0 +1,1 @@
+"""Whole jobs built from the floors below. None needs MLflow, DVC or Optuna."""
