@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -20,6 +21,16 @@ def world_size() -> int:
 def leads() -> bool:
     """Every rank computes the same results. Only the leader writes them."""
     return rank() == 0
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """For work that only the leader does, which must not wait for the other ranks."""
+    others = os.environ.pop("WORLD_SIZE", "1")
+    try:
+        yield
+    finally:
+        os.environ["WORLD_SIZE"] = others
 
 
 def group() -> Any:

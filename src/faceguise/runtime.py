@@ -73,14 +73,16 @@ def write_onnx(
     outputs: Sequence[str],
     path: Path,
     metadata: Mapping[str, Any] | None = None,
-    free_axes: Sequence[int] = (0,),
+    free_sides: bool = False,
 ) -> None:
-    """Convert `network` to one self-contained file that takes any size along `free_axes`."""
+    """Convert `network` to one self-contained file that takes any batch, and with `free_sides` any image size."""
     import onnx_ir.passes.common
     import torch
 
     examples = tuple(torch.from_numpy(np.array(array)) for array in inputs.values())
-    shapes = tuple({axis: "batch" if axis == 0 else f"axis{axis}" for axis in free_axes} for _ in examples)
+    shapes = tuple({0: "batch"} for _ in examples)
+    if free_sides:
+        shapes[0].update({1: "height", 2: "width"})
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(

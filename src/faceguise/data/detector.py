@@ -46,9 +46,8 @@ def _convert(name: str, path: Path) -> None:
 
     size = 24 if name == "RNet" else 48
     outputs = ["shift", "landmarks", "score"] if name == "ONet" else ["shift", "score"]
-    free_axes = (0, 1, 2) if name == "PNet" else (0,)
     example = np.zeros((2, size, size, 3), np.uint8)
-    write_onnx(FromPixels(), {"pixels": example}, outputs, path, free_axes=free_axes)
+    write_onnx(FromPixels(), {"pixels": example}, outputs, path, free_sides=name == "PNet")
 
 
 class Detector:

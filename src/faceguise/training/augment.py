@@ -48,6 +48,10 @@ LIGHT = Jitter(degrees=6, shift=0.05, zoom=0.06, brightness=0.15)
 CLASSICAL = Jitter(degrees=15, shift=0.1, zoom=0.1, shear=0.1, brightness=0.25, flip=True)
 
 
+def unchanged(images: Tensor) -> Tensor:
+    return images
+
+
 def erase(images: Tensor, chance: float = 0.5) -> Tensor:
     """Random erasing (Zhong et al., 2020): a flat rectangle over 2% to 40% of the image."""
     area, aspect, x, y, chosen, grey = _uniform(images, 6, 1, 1, 1).unbind(1)
@@ -57,3 +61,7 @@ def erase(images: Tensor, chance: float = 0.5) -> Tensor:
     columns = (axis - x * (1 - half_width).clamp(min=0)).abs() < half_width
     rows = (axis[:, None] - y * (1 - half_height).clamp(min=0)).abs() < half_height
     return torch.where(columns & rows & (chosen < 2 * chance - 1), grey, images)
+
+
+def erase_lightly_jittered(images: Tensor) -> Tensor:
+    return erase(LIGHT(images))

@@ -32,8 +32,9 @@ class Bank:
 
     def __init__(self, faces: FaceSet, size: int | None = None) -> None:
         self._faces, self._size = faces, size
-        fits = len(faces) * faces.size**2 * 3 <= RESIDENT_BYTES
-        self._resident = torch.from_numpy(faces.images()).to(device()) if fits else None
+        self._resident = None
+        if len(faces) * (size or faces.size) ** 2 * 3 <= RESIDENT_BYTES:
+            self._resident = torch.cat([to_pixels(from_pixels(some.images(), size)) for some in faces.batches(64)])
 
     def __len__(self) -> int:
         return len(self._faces)

@@ -93,7 +93,7 @@ def _conditions(image: np.ndarray, pose: Pose) -> tuple[float, float, float, flo
     grey = cv2.norm(red, green, cv2.NORM_INF) + cv2.norm(blue, green, cv2.NORM_INF) <= 4
     # Highlights, not the mean, so that dark skin is not taken for dim light.
     highlight = float(np.partition(red.ravel(), -side)[-side])
-    exposure = min(max(highlight / 225, 0.2), 1) ** 0.8
+    exposure = min(max(highlight / 245, 0.2), 0.97) ** 0.9
     left, right = cv2.mean(green[:, : side // 2])[0], cv2.mean(green[:, side // 2 :])[0]
     slope = min(max(1.2 * (right - left) / (right + left + 1), -0.5), 0.5)
     contrast = float(cv2.meanStdDev(green)[1][0, 0]) + 1

@@ -56,7 +56,7 @@ class Canvas:
 def _mask_outline(canvas: Canvas, peak: float) -> tuple[np.ndarray, np.ndarray]:
     """How deep inside the mask each point lies, and its place from the top edge (0) to the chin (1)."""
     uniform, side = canvas.random.uniform, canvas.side
-    reach = uniform(1.15, 1.5)
+    reach = uniform(1.3, 1.65)
     top = uniform(0.17, 0.36) + peak * (1 - np.exp(-((side / uniform(0.3, 0.5)) ** 2))) - 0.07 * side**2 + 0.02
     edge = reach + 0.5 * np.clip(canvas.y - 1.2, 0, None) - 0.1 * np.exp(-(((canvas.y - 0.9) / 0.3) ** 2))
     strap_top = np.interp(side, [reach - 0.1, WRAP], [float(top[0, np.abs(side[0] - reach).argmin()]) + 0.04, 0.0])

@@ -1,0 +1,47 @@
+"""Both automatic checks on a whole pool."""
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from faceguise.data.catalog import PLAIN
+from faceguise.data.store import FaceSet
+from faceguise.filtering.edits import edit_strengths
+from faceguise.filtering.identity import two_rounds
+from faceguise.recognition.recogniser import Recogniser, RecogniserSettings, fit_recogniser
+from faceguise.settings import Settings
+from faceguise.synthesis.lessons import Lessons
+from faceguise.training.augment import erase_lightly_jittered
+from faceguise.training.loop import Run
+
+KEPT, NO_EDIT, WRONG_PERSON = "kept", "no edit", "not the same person"
+LEAST_EDIT = 10.0
+
+
+class FilterSettings(Settings):
+    judge: RecogniserSettings = Field(RecogniserSettings(), description="The recogniser that checks identity")
+    least_edit: float = Field(LEAST_EDIT, ge=0, description="Grey levels by which the variant's region must change")
+
+
+def sources_of(pool: FaceSet, real: FaceSet) -> tuple[np.ndarray, FaceSet]:
+    """The positions of the pool's images whose source is known, and those sources."""
+    found = pool.table.source_id.map({image: row for row, image in enumerate(real.table.id)})
+    return np.flatnonzero(found.notna()), real[found.dropna().to_numpy(int)]
+
+
+def filter_pool(pool: FaceSet, lessons: Lessons, settings: FilterSettings, seed: int) -> pd.DataFrame:
+    """A verdict and its scores for each image. The judge learns from training photos only."""
+    scores = pd.DataFrame({"edit": np.nan, "round": 0, "identity": np.nan}, index=pool.table.index)
+    for variant in set(pool.table.variant) - {PLAIN}:
+        rows = np.flatnonzero(pool.table.variant == variant)
+        known, sources = sources_of(pool[rows], lessons.training)
+        scores.loc[rows[known], "edit"] = edit_strengths(sources, pool[rows[known]], lessons.region(variant))
+    edited = ~(scores.edit < settings.least_edit).to_numpy()
+
+    def fit_judge(faces: FaceSet) -> Recogniser:
+        # Erasing teaches it to tolerate a covered face without showing it anyone's real disguise.
+        return fit_recogniser(faces, settings.judge, Run("Filter's judge", seed), erase_lightly_jittered)
+
+    real = lessons.training.where(person=lessons.training.people)
+    scores.loc[edited, "round"], scores.loc[edited, "identity"] = two_rounds(real, pool[edited], fit_judge)
+    return scores.assign(verdict=np.select([~edited, scores["round"] == 0], [NO_EDIT, WRONG_PERSON], KEPT))

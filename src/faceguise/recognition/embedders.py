@@ -1,0 +1,97 @@
+"""Embedders turn a face into a unit vector. Every one of them runs as an ONNX file."""
+
+import functools
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from faceguise.data.geometry import TEMPLATE, Face, cut, similarity
+from faceguise.data.images import resize
+from faceguise.data.store import FaceSet
+from faceguise.errors import FaceguiseError
+from faceguise.files import check_stamp, digest, file_digest, model_cache
+from faceguise.progress import say
+from faceguise.runtime import Session, parallel_map
+from faceguise.settings import Settings
+
+FACENET = "facenet"
+
+
+class EmbedderSettings(Settings):
+    """All but `source` matter only for ONNX files from other tools. The defaults suit ArcFace."""
+
+    source: str = Field(FACENET, description="`facenet`, a FaceNet weights file, or an ONNX file")
+    size: int | None = Field(None, ge=16, le=1024, description="Side of its input, if the file does not fix it")
+    crop: Literal["aligned", "box"] = Field("aligned", description="The face crop that it expects")
+    mean: float = Field(127.5, description="Subtracted from each pixel value")
+    deviation: float = Field(127.5, gt=0, description="Then divided into it")
+    channels: Literal["rgb", "bgr"] = Field("rgb", description="The order of its colours")
+
+
+class Embedder:
+    def __init__(self, path: Path, settings: EmbedderSettings, origin: str = "") -> None:
+        self.path, self.settings, self._session = path, settings, Session(path)
+        self.metadata = self._session.metadata
+        shape = self._session.inputs[0].shape
+        if self.metadata:
+            check_stamp(self.metadata, "embedder", path)
+        elif len(self._session.inputs) != 1 or len(shape) != 4 or 3 not in (shape[1], shape[3]):
+            raise FaceguiseError(f"{path} is no face embedder: it must take one batch of colour images.")
+        size = self.metadata.get("size") or settings.size or shape[2]
+        if not isinstance(size, int):
+            raise FaceguiseError(f"{path} takes images of any size. Give the size that it was trained on.")
+        self.size: int = size
+        self.crop: Literal["aligned", "box"] = self.metadata.get("crop", settings.crop)
+        self.cost = {name: self.metadata[name] for name in ("parameters", "gmac") if name in self.metadata}
+        options = None if self.metadata else settings.model_dump(exclude={"source"})
+        # Embeddings can be compared only if this is equal.
+        self.identity = digest(origin or file_digest(path), options)
+
+    def embed(self, crop: np.ndarray) -> np.ndarray:
+        batch = resize(crop, self.size)[None]
+        if not self.metadata:
+            batch = batch[..., ::-1] if self.settings.channels == "bgr" else batch
+            batch = (batch.astype(np.float32) - self.settings.mean) / self.settings.deviation
+            batch = batch.transpose(0, 3, 1, 2) if self._session.inputs[0].shape[1] == 3 else batch
+        vector = self._session(np.ascontiguousarray(batch))[0].ravel()
+        return vector / max(np.linalg.norm(vector), np.float32(1e-12))
+
+    def embed_face(self, photo: np.ndarray, face: Face) -> np.ndarray:
+        return self.embed(cut(photo, face.frame(self.crop), self.size))
+
+    def embed_faces(self, faces: FaceSet) -> np.ndarray:
+        def crops() -> Iterable[np.ndarray]:
+            for some in faces.batches(64):
+                for image, landmarks in zip(some.images(), some.landmarks, strict=True):
+                    frame = similarity(TEMPLATE, landmarks * len(image))
+                    yield cut(image, frame, self.size) if self.crop == "aligned" else image
+
+        return np.stack(list(parallel_map(self.embed, crops())))
+
+
+def facenet_weights(source: str) -> Path | None:
+    """The weights file that `source` names. None stands for the library's own download."""
+    named = os.environ.get("FACEGUISE_FACENET") if source == FACENET else source
+    if named and not Path(named).is_file():
+        raise FaceguiseError(f"There is no embedder at {named}. Give `facenet`, a weights file or an ONNX file.")
+    return Path(named) if named else None
+
+
+@functools.lru_cache(maxsize=2)
+def load_embedder(settings: EmbedderSettings) -> Embedder:
+    if settings.source.lower().endswith(".onnx"):
+        return Embedder(Path(settings.source), settings)
+    weights = facenet_weights(settings.source)
+    origin = file_digest(weights) if weights else "vggface2"
+    path = model_cache() / f"facenet-{origin}-1.onnx"
+    if not path.exists():
+        from faceguise.recognition import facenet
+
+        network = facenet.load_facenet(weights)
+        say("Converting FaceNet to ONNX. This happens once.")
+        facenet.write_embedder(network, facenet.SIZE, "box", path)
+    return Embedder(path, settings, origin)

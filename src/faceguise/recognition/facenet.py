@@ -1,0 +1,54 @@
+"""Pretrained FaceNet (Schroff et al., 2015), from facenet-pytorch's download or from a weights file."""
+
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+import torch
+from facenet_pytorch import InceptionResnetV1
+from torch import Tensor, nn
+
+from faceguise.errors import FaceguiseError
+from faceguise.files import stamp
+from faceguise.metrics.cost import count_cost
+from faceguise.runtime import write_onnx
+from faceguise.training.batches import from_pixels
+
+SIZE = 160
+
+
+def load_facenet(weights: Path | None) -> nn.Module:
+    if weights is None:
+        try:
+            return InceptionResnetV1(pretrained="vggface2").eval()
+        except (OSError, RuntimeError) as error:
+            raise FaceguiseError(
+                f"FaceNet's weights could not be downloaded ({error}). "
+                "Name a weights file as the embedder, or set FACEGUISE_FACENET to one."
+            ) from error
+    network = InceptionResnetV1()
+    try:
+        # `weights_only` reads tensors and refuses every other object.
+        safe = weights.suffix == ".safetensors"
+        state = safetensors.torch.load_file(weights) if safe else torch.load(weights, "cpu", weights_only=True)
+        network.load_state_dict({name: value for name, value in state.items() if not name.startswith("logits")})
+    except Exception as error:  # each loader has errors of its own
+        raise FaceguiseError(f"{weights} does not hold FaceNet weights for facenet-pytorch.") from error
+    return network.eval()
+
+
+class _OnPixels(nn.Module):
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, image: Tensor) -> Tensor:
+        return self.network(from_pixels(image))
+
+
+def write_embedder(network: nn.Module, size: int, crop: str, path: Path, **metadata: object) -> None:
+    """Export a network from images to embeddings as an ONNX file that describes its own input."""
+    network = network.cpu().eval()
+    header = stamp("embedder") | {"size": size, "crop": crop} | count_cost(network, torch.zeros(1, 3, size, size))
+    example = {"image": np.zeros((2, size, size, 3), np.uint8)}
+    write_onnx(_OnPixels(network), example, ["embedding"], path, header | metadata)

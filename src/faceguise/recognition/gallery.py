@@ -1,0 +1,145 @@
+"""Enrolled embeddings, and how a probe is compared with them."""
+
+import json
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import safetensors
+import safetensors.numpy
+
+from faceguise.data.catalog import PLAIN
+from faceguise.errors import FaceguiseError
+from faceguise.files import atomic, check_stamp, stamp
+from faceguise.recognition.embedders import Embedder
+
+DAMPING = 1.0
+MOST_SEARCHES = 3000  # impostor searches of each variant behind a threshold
+# With fewer people than this, their scores against each other say too little about strangers.
+FEWEST_TO_CALIBRATE, CAUTIOUS_THRESHOLD = 8, 0.7
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-12)
+
+
+def _means(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    return pd.DataFrame(rows).groupby(groups).mean().to_numpy(np.float32)
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """One row per enrolled image, real or synthetic. All else is derived, so removing a person leaves no trace."""
+
+    person: np.ndarray
+    variant: np.ndarray
+    embeddings: np.ndarray
+    embedder: dict[str, Any]  # its identity, and the settings that load it
+    # Best scores of people unknown to the embedder, by variant. Needed when it was trained on the enrolled ones.
+    stranger_scores: dict[str, list[float]] = field(default_factory=dict)
+    damping: float = DAMPING
+
+    @classmethod
+    def of(cls, embedder: Embedder, person: Iterable[str], variant: Iterable[str], rows: np.ndarray) -> "Gallery":
+        described = {"identity": embedder.identity, "settings": embedder.settings.model_dump()}
+        return cls(np.array(list(person), object), np.array(list(variant), object), rows.astype(np.float32), described)
+
+    @cached_property
+    def people(self) -> list[str]:
+        return sorted(set(self.person))
+
+    def without(self, people: Collection[str]) -> "Gallery":
+        keep = ~pd.Series(self.person).isin(people).to_numpy()
+        return replace(self, person=self.person[keep], variant=self.variant[keep], embeddings=self.embeddings[keep])
+
+    def plus(self, other: "Gallery") -> "Gallery":
+        columns = ("person", "variant", "embeddings")
+        joined: dict[str, Any] = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in columns}
+        return replace(self, **joined)
+
+    def scores(self, probes: np.ndarray) -> np.ndarray:
+        """A row per probe and a column per person: the cosine to the nearest of that person's templates."""
+        templates, first_of_person = self._templates
+        return np.maximum.reduceat(self._damped(probes) @ templates.T, first_of_person, axis=1)
+
+    def threshold(self, far: float) -> float:
+        """The score that a stranger's search exceeds with probability `far`, whatever the stranger wears."""
+        if not 0 < far < 1:
+            raise FaceguiseError("The false-accept rate must lie between 0 and 1, as in 0.01 for 1%.")
+        searches = self.stranger_scores or self._impostor_scores
+        limits = [_upper_tail(np.asarray(scores), far, len(self.people)) for scores in searches.values()]
+        return max(limits + [CAUTIOUS_THRESHOLD] * (len(self.people) < FEWEST_TO_CALIBRATE))
+
+    def save(self, path: Path) -> None:
+        header = stamp("gallery") | {"person": self.person.tolist(), "variant": self.variant.tolist()}
+        header |= {"embedder": self.embedder, "stranger_scores": self.stranger_scores, "damping": self.damping}
+        content = safetensors.numpy.save({"embeddings": self.embeddings}, {"faceguise": json.dumps(header)})
+        with atomic(path) as draft:
+            draft.write_bytes(content)
+
+    @classmethod
+    def load(cls, path: Path) -> "Gallery":
+        try:
+            with safetensors.safe_open(path, "numpy") as file:
+                header = json.loads((file.metadata() or {}).get("faceguise", "{}"))
+                check_stamp(header, "gallery", path)
+                rows = file.get_tensor("embeddings")
+        except (safetensors.SafetensorError, OSError) as error:
+            raise FaceguiseError(f"{path} is not a gallery. Make one with `faceguise enroll`.") from error
+        person, variant = (np.array(header[name], object) for name in ("person", "variant"))
+        return cls(person, variant, rows, header["embedder"], header["stranger_scores"], header["damping"])
+
+    @cached_property
+    def _owner(self) -> np.ndarray:
+        return pd.Index(self.people).get_indexer(self.person)
+
+    @cached_property
+    def _projection(self) -> np.ndarray:
+        """Shrinks the directions in which disguises move a person's embedding."""
+        size = self.embeddings.shape[1]
+        if set(self.variant) <= {PLAIN}:
+            return np.eye(size, dtype=np.float32)
+        moves = self.embeddings - _means(self.embeddings, self._owner)[self._owner]
+        spread, directions = np.linalg.eigh(moves.T @ moves / len(moves))
+        # Measured against the strong directions, since most directions of a face embedding hold nothing.
+        typical = (spread**2).sum() / max(spread.sum(), 1e-12) + 1e-12
+        return (directions / np.sqrt(1 + self.damping * spread.clip(0) / typical)).astype(np.float32)
+
+    def _damped(self, rows: np.ndarray) -> np.ndarray:
+        return _unit(rows @ self._projection)
+
+    @cached_property
+    def _templates(self) -> tuple[np.ndarray, np.ndarray]:
+        """One per person and variant: a single mean for all would cost accuracy on plain faces."""
+        kind, kinds = pd.factorize(self.variant)
+        groups = self._owner * len(kinds) + kind
+        owners = np.unique(groups) // len(kinds)
+        return self._damped(_means(self.embeddings, groups)), np.searchsorted(owners, np.arange(len(self.people)))
+
+    @cached_property
+    def _impostor_scores(self) -> dict[str, np.ndarray]:
+        """Each enrolled image searches for itself among everyone else."""
+        found = {}
+        for variant in set(self.variant) if len(self.people) > 1 else ():
+            rows = np.random.default_rng(0).permutation(np.flatnonzero(self.variant == variant))[:MOST_SEARCHES]
+            best = []
+            for some in np.array_split(rows, -(-len(rows) // 256)):
+                scores = self.scores(self.embeddings[some])
+                scores[np.arange(len(some)), self._owner[some]] = -1
+                best.append(scores.max(1))
+            found[variant] = np.concatenate(best)
+        return found
+
+
+def _upper_tail(scores: np.ndarray, far: float, people: int) -> float:
+    """The observed quantile. Where too few people back it, a Gumbel fit, since these scores are maxima."""
+    observed = float(np.quantile(scores, 1 - far, method="higher"))
+    if far * min(people, len(scores)) >= 2:
+        return observed
+    angles = np.arctanh(scores.clip(-0.999, 0.999))
+    scale = angles.std() * np.sqrt(6) / np.pi
+    return max(observed, float(np.tanh(angles.mean() - scale * (np.euler_gamma + np.log(-np.log1p(-far))))))

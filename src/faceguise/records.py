@@ -1,0 +1,36 @@
+"""Everything known about one run, as a file. DVC keeps it, and MLflow gets a copy, then or later."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from faceguise.files import check_stamp, read_json, stamp, write_json
+
+FILE_NAME = "run.json"
+
+
+@dataclass
+class Record:
+    kind: str  # generator, pool, recogniser, study, adapter or trial
+    name: str
+    params: dict[str, Any]
+    metrics: dict[str, float] = field(default_factory=dict)
+    curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
+    people: list[str] = field(default_factory=list)  # whose photos it learned from
+    details: dict[str, Any] = field(default_factory=dict)
+
+    def save(self, folder: Path) -> None:
+        """Other files in `folder` count as the run's artifacts."""
+        write_json(folder / FILE_NAME, stamp("run") | asdict(self))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Record":
+        content = read_json(folder / FILE_NAME)
+        check_stamp(content, "run", folder / FILE_NAME)
+        return cls(**{name: value for name, value in content.items() if name not in stamp("run")})
+
+
+def records_under(root: Path) -> dict[Path, Record]:
+    found = (path.parent for path in sorted(root.rglob(FILE_NAME)))
+    whole = (folder for folder in found if not any(part.startswith(".") for part in folder.relative_to(root).parts))
+    return {folder: Record.load(folder) for folder in whole}

@@ -1,0 +1,106 @@
+"""The composite generator, its style encoder and its critic."""
+
+import itertools
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from faceguise.synthesis.method import Generator
+
+_CODE = 48
+_SMALLEST = 8  # the side of the deepest feature map
+
+
+def _widths(size: int, width: int) -> list[int]:
+    """Channels at each halving of the image, most where pixels are fewest."""
+    halvings = max(2, round(math.log2(size / _SMALLEST)))
+    return [max(8, round(width * 2**-depth / 8) * 8) for depth in range(halvings - 3, -3, -1)]
+
+
+def _with_coordinates(image: Tensor) -> Tensor:
+    axis = torch.linspace(-1, 1, image.shape[-1], device=image.device)
+    grid = torch.stack(torch.meshgrid(axis, axis, indexing="ij")).expand(image.shape[0], -1, -1, -1)
+    return torch.cat([image, grid], 1).contiguous(memory_format=torch.channels_last)
+
+
+class Block(nn.Module):
+    """A convolution whose output the code scales and shifts."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
+        super().__init__()
+        self.convolution = nn.Conv2d(inputs, outputs, 3, stride, 1)
+        self.modulation = nn.Linear(_CODE, 2 * outputs)
+        nn.init.kaiming_normal_(self.convolution.weight, 0.2)
+
+    def forward(self, features: Tensor, code: Tensor) -> Tensor:
+        scale, shift = self.modulation(code)[..., None, None].chunk(2, 1)
+        return F.leaky_relu(torch.addcmul(shift, self.convolution(features), 1 + scale), 0.2)
+
+
+class CompositeGenerator(Generator):
+    """A U-Net. Index `v` adds variant `v`, and index `variants + v` takes it off again."""
+
+    def __init__(self, size: int, variants: int, width: int = 16, style_size: int = 8) -> None:
+        super().__init__(size, style_size, variants=variants, width=width)
+        widths = _widths(size, width)
+        self.meaning = nn.Embedding(2 * variants, _CODE)
+        self.look = nn.Linear(style_size, _CODE)
+        self.down = nn.ModuleList(Block(a, b, 2) for a, b in itertools.pairwise([5, *widths]))
+        self.middle = Block(widths[-1], widths[-1])
+        self.context = nn.Linear(widths[-1], _CODE)
+        self.narrow = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in itertools.pairwise(widths))
+        self.up = nn.ModuleList(Block(channels, channels) for channels in widths[:-1])
+        # Four pixels from each feature, which start out equal, so that no checkerboard is built in.
+        self.head = nn.Conv2d(widths[0], 16, 3, padding=1)
+        with torch.no_grad():
+            self.head.weight.copy_(self.head.weight[::4].repeat_interleave(4, 0) * 0.3)
+        nn.init.zeros_(self.head.bias)  # type: ignore[arg-type]
+
+    def forward(self, image: Tensor, variant: Tensor, style: Tensor) -> tuple[Tensor, Tensor]:
+        code = F.leaky_relu(self.meaning(variant) + self.look(style), 0.2)
+        features, skips = _with_coordinates(image), []
+        for block in self.down:
+            features = block(features, code)
+            skips.append(features)
+        code = code + self.context(features.mean((2, 3)))
+        features = features + self.middle(features, code)
+        for narrow, block, skip in zip(self.narrow[::-1], self.up[::-1], skips[-2::-1], strict=True):
+            features = block(F.interpolate(narrow(features), scale_factor=2.0) + skip, code)
+        layers = F.pixel_shuffle(self.head(features), 2).float()
+        return layers[:, :3], 3 * layers[:, 3:]
+
+
+def _pyramid(inputs: int, widths: list[int]) -> nn.Sequential:
+    layers = []
+    for a, b in itertools.pairwise([inputs, *widths]):
+        convolution = nn.Conv2d(a, b, 4, 2, 1)
+        nn.init.kaiming_normal_(convolution.weight, 0.2)
+        layers += [convolution, nn.LeakyReLU(0.2)]
+    return nn.Sequential(*layers)
+
+
+class StyleEncoder(nn.Module):
+    """Reads an example's style from its variant's region. Styles are whitened, so a normal draw is a style too."""
+
+    def __init__(self, style_size: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(_pyramid(3, [16, 32, 32]), nn.Flatten(), nn.Linear(32 * 16, style_size))
+
+    def forward(self, masked: Tensor) -> Tensor:
+        style = self.layers(F.adaptive_avg_pool2d(masked, 32)).float()
+        return (style - style.mean(0)) / (style.var(0, correction=0) + 1e-4).sqrt()
+
+
+class Critic(nn.Module):
+    """Scores patches, with one output per domain. It sees coordinates, so it knows where things belong."""
+
+    def __init__(self, size: int, domains: int, width: int = 16) -> None:
+        super().__init__()
+        widths = _widths(size, width)
+        self.features = _pyramid(5, widths)
+        self.scores = nn.Conv2d(widths[-1], domains, 3, padding=1)
+
+    def forward(self, image: Tensor, domain: Tensor) -> Tensor:
+        return self.scores(self.features(_with_coordinates(image)))[torch.arange(len(image)), domain]
