@@ -13,6 +13,7 @@ from typing import Any
 
 import charset_normalizer
 import platformdirs
+from filelock import FileLock
 
 from faceguise.errors import FaceguiseError
 
@@ -32,6 +33,14 @@ def atomic(target: Path) -> Iterator[Path]:
         if draft.is_dir() and target.is_dir():
             shutil.rmtree(target)
         draft.replace(target)
+
+
+@contextmanager
+def locked(target: Path) -> Iterator[None]:
+    """Keep other faceguise processes from changing `target`. The lock dies with its process."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(target.with_name(f".{target.name}.lock")):
+        yield
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,5 +1,6 @@
 """Messages and progress bars. Both go to standard error, so that standard output stays parseable."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
@@ -21,3 +22,10 @@ def track(items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
     hidden = not console.is_terminal
     with Progress(*columns, TimeRemainingColumn(), console=console, transient=True, disable=hidden) as bar:
         yield from bar.track(items, total=total, description=label)
+
+
+def summary(reasons: Iterable[str]) -> str:
+    """Count outcomes for a closing line. An empty reason means that the file was used."""
+    counts = Counter(reason.split(":")[0] for reason in reasons)
+    used = counts.pop("", 0)
+    return ", ".join([f"{used} used", *(f"{count} skipped ({reason})" for reason, count in counts.most_common())])

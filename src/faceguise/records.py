@@ -7,6 +7,7 @@ from typing import Any
 from faceguise.files import check_stamp, read_json, stamp, write_json
 
 FILE_NAME = "run.json"
+GENERATOR_FILE, EMBEDDER_FILE, GALLERY_FILE = "generator.onnx", "embedder.onnx", "gallery.safetensors"
 
 
 @dataclass

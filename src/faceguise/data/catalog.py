@@ -2,7 +2,6 @@
 
 import math
 import os
-import unicodedata
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
@@ -10,10 +9,11 @@ from urllib.parse import unquote
 from faceguise.data.geometry import Box
 from faceguise.data.sheets import read_sheet, write_sheet
 from faceguise.errors import FaceguiseError
+from faceguise.names import PLAIN, person_name, variant_name
 
-PLAIN = "plain"
 EXAMPLES = "_examples"
 SHEET_NAME = "photos.csv"
+NOT_A_PHOTO = "not a photo"
 ROLES = ("donor", "validation", "enrolled")
 MAX_FILES = 2_000_000
 
@@ -39,15 +39,6 @@ class Photo:
     skipped: str = ""
 
 
-def person_name(text: str) -> str:
-    """macOS and Windows spell accents differently, and a name must not depend on that."""
-    return unicodedata.normalize("NFC", os.fsencode(text).decode(errors="backslashreplace")).strip()
-
-
-def variant_name(text: str) -> str:
-    return "+".join(sorted(part.strip() for part in person_name(text).casefold().split("+"))) or PLAIN
-
-
 def list_files(root: Path) -> list[Photo]:
     """Every file under `root`, in a fixed order, with no labels yet."""
     if root.is_file():
@@ -66,7 +57,7 @@ def list_files(root: Path) -> list[Photo]:
         for name in sorted(names):
             path = Path(folder, name)
             clutter = name.startswith(".") or _CLUTTER & {part.casefold() for part in (*inside.parts, name)}
-            skipped = "not a photo" if clutter or not path.is_file() else ""
+            skipped = NOT_A_PHOTO if clutter or not path.is_file() else ""
             photos.append(Photo(path, (inside / name).as_posix(), skipped=skipped))
         if len(photos) > MAX_FILES:
             raise FaceguiseError(f"{root} holds more than the limit of {MAX_FILES:,} files.")

@@ -3,7 +3,8 @@
 from importlib import metadata
 from pathlib import Path
 
-from faceguise.data.catalog import PLAIN, Photo
+from faceguise.data.catalog import Photo
+from faceguise.names import PLAIN
 from faceguise.errors import FaceguiseError
 
 _PGM_BYTES = 14 + 92 * 112

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 Crop = Literal["box", "aligned", "none"]
+EmbedderCrop = Literal["box", "aligned", "stretched"]
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 # Eyes, nose tip and mouth corners in an aligned crop: ArcFace's template, which most ONNX embedders expect.
@@ -19,6 +20,8 @@ TEMPLATE = np.array([[38.29, 51.70], [73.53, 51.50], [56.03, 71.74], [41.55, 92.
 # Where the landmarks of a frontal face typically lie in a box crop.
 TYPICAL_LANDMARKS = np.array([[0.35, 0.41], [0.65, 0.41], [0.50, 0.57], [0.37, 0.72], [0.63, 0.72]])
 BOX_MARGIN = 0.1
+# FaceNet learned from tall face boxes stretched to squares, and does better on those.
+STRETCH = np.array([0.84, 1.1])
 
 
 @dataclass(frozen=True)
@@ -26,16 +29,38 @@ class Face:
     box: np.ndarray  # left, top, right, bottom
     landmarks: np.ndarray  # (5, 2)
     confidence: float
-    fixed: bool = False  # the user gave the box, so it is the crop
+    given: np.ndarray | None = None  # a box from the user, which is then the crop
 
-    def frame(self, crop: Crop) -> np.ndarray:
+    @property
+    def doubtful(self) -> bool:
+        """A given crop in which the detector sees nothing like a face."""
+        return self.confidence < 0.02
+
+    def surroundings(self, photo: np.ndarray) -> tuple[np.ndarray, "Face"]:
+        """The part of the photo around this face, and the face within it."""
+        reach = (self.box[2:] - self.box[:2]).max() * 0.6
+        left, top, right, bottom = bounds(self.box.reshape(2, 2) + np.array([[-reach], [reach]]), photo.shape)
+        if self.given is not None:
+            return photo, self
+        corner = np.array([left, top])
+        return photo[top:bottom, left:right], Face(self.box - np.tile(corner, 2), self.landmarks - corner, self.confidence)
+
+    def frame(self, crop: Crop | EmbedderCrop) -> np.ndarray:
         if crop == "aligned":
             return similarity(TEMPLATE, self.landmarks)
-        size = self.box[2:] - self.box[:2]
-        if not self.fixed:
-            size = np.full(2, size.max() * (1 + BOX_MARGIN))
-        corner = (self.box[:2] + self.box[2:] - size) / 2
-        return np.column_stack([np.diag(size), corner])
+        if crop != "stretched" and self.given is not None:
+            return np.column_stack([np.diag(self.given[2:] - self.given[:2]), self.given[:2]])
+        axes = np.eye(2) * (self.box[2:] - self.box[:2]).max() * (1 + BOX_MARGIN)
+        if crop == "stretched":
+            upright = self.frame("aligned")[:, :2]
+            axes = upright / (math.hypot(*upright[:, 0]) or 1) @ axes * STRETCH
+        return np.column_stack([axes, (self.box[:2] + self.box[2:] - axes.sum(1)) / 2])
+
+    @classmethod
+    def of_crop(cls, size: int, landmarks: np.ndarray) -> "Face":
+        """The face in a box crop, whose landmarks are fractions of it."""
+        half = np.array([-1, -1, 1, 1]) * size / 2
+        return cls(size / 2 + half / (1 + BOX_MARGIN), landmarks * size, 1, size / 2 + half)
 
     def landmarks_in(self, frame: np.ndarray) -> np.ndarray:
         return transform(invert(frame), self.landmarks)

@@ -15,7 +15,7 @@ from faceguise.files import atomic
 MAX_PIXELS = 120_000_000
 FORMATS = ["JPEG", "PNG", "WEBP", "HEIF", "TIFF", "BMP", "GIF", "PPM"]
 SYNTHETIC_MARK = "Synthetic image made by faceguise"
-_DESCRIPTION_TAG = 0x010E
+_DESCRIPTION_TAG, _SOFTWARE_TAG = 0x010E, 0x0131
 
 pillow_heif.register_heif_opener()
 cv2.setNumThreads(1)  # photos are spread over the cores, one each
@@ -56,6 +56,7 @@ def _to_rgb(image: Image.Image) -> np.ndarray:
 def encode_image(image: np.ndarray, suffix: str = ".png", synthetic: bool = True) -> bytes:
     """Encode from pixels alone, so that none of a source photo's metadata can carry over."""
     exif = Image.Exif()
+    exif[_SOFTWARE_TAG] = "faceguise"
     if synthetic:
         exif[_DESCRIPTION_TAG] = SYNTHETIC_MARK
     buffer = io.BytesIO()
@@ -67,6 +68,15 @@ def encode_image(image: np.ndarray, suffix: str = ".png", synthetic: bool = True
 def write_image(path: Path, image: np.ndarray, synthetic: bool = True) -> None:
     with atomic(path) as draft:
         draft.write_bytes(encode_image(image, path.suffix, synthetic))
+
+
+def is_ours(path: Path) -> bool:
+    """Whether faceguise wrote this file, so that replacing it loses nobody's photo."""
+    try:
+        with Image.open(path, formats=["JPEG", "PNG"]) as image:
+            return image.getexif().get(_SOFTWARE_TAG) == "faceguise"
+    except (OSError, Image.DecompressionBombError):
+        return False
 
 
 def resize(image: np.ndarray, width: int, height: int | None = None) -> np.ndarray:

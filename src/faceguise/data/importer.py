@@ -7,16 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from faceguise.data import archives
-from faceguise.data.catalog import (
-    EXAMPLES,
-    PLAIN,
-    SHEET_NAME,
-    Photo,
-    list_files,
-    read_photos_csv,
-    scan,
-    write_photos_csv,
-)
+from faceguise.data.catalog import EXAMPLES, SHEET_NAME, Photo, list_files, read_photos_csv, scan, write_photos_csv
+from faceguise.names import PLAIN
 from faceguise.data.images import read_image
 from faceguise.data.layouts import LAYOUTS, from_pattern, recognise_layout
 from faceguise.errors import FaceguiseError, UnusablePhoto

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from faceguise.data.catalog import PLAIN, Photo, person_name, variant_name
+from faceguise.data.catalog import Photo
+from faceguise.names import PLAIN, person_name, variant_name
 from faceguise.errors import FaceguiseError
+from faceguise.files import read_user_text
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,24 @@ LAYOUTS = {
         r"(?P<person>yaleB\d\d)_P00A(?P<azimuth>[+-]\d{3})E(?P<elevation>[+-]\d\d)\.pgm", _yale_light, cropped=True
     ),
 }
+
+
+def lfw_pairs(listing: Path, people: Path) -> list[tuple[Path, Path, bool, int]]:
+    """Two photos, whether they show one person, and the fold, for each pair in LFW's `pairs.txt`."""
+    try:
+        header, *lines = (line.split() for line in read_user_text(listing).splitlines() if line.strip())
+        pairs = []
+        for index, fields in enumerate(lines):
+            first, one, second, other = fields if len(fields) == 4 else (*fields[:2], fields[0], fields[2])
+            a, b = (people / name / f"{name}_{int(number):04}.jpg" for name, number in ((first, one), (second, other)))
+            pairs.append((a, b, first == second, index // (2 * int(header[-1]))))
+    except (ValueError, IndexError) as error:
+        raise FaceguiseError(f"{listing} is not in the format of LFW's pairs.txt.") from error
+    if missing := [path for pair in pairs for path in pair[:2] if not path.exists()]:
+        raise FaceguiseError(f"{listing} names {len(missing)} photos that are missing, such as {missing[0]}.")
+    if not pairs or pairs[-1][3] < 1:
+        raise FaceguiseError(f"{listing} needs at least two folds: one sets the threshold for the other.")
+    return pairs
 
 
 def recognise_layout(photos: list[Photo]) -> str | None:

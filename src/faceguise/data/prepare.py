@@ -1,7 +1,5 @@
 """From photos to a split set of face crops, with a manifest row for every input file."""
 
-from collections import Counter
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +7,8 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from faceguise.data.catalog import Photo, person_name
+from faceguise.data.catalog import Photo
+from faceguise.names import person_name
 from faceguise.data.cropping import content_id, crop_photos
 from faceguise.data.duplicates import group_copies, thumbnail
 from faceguise.data.geometry import Crop
@@ -18,7 +17,7 @@ from faceguise.data.splits import SplitSettings, assign_roles, assign_uses
 from faceguise.data.store import LANDMARK_COLUMNS, USER_COLUMN, FaceSet, ShardWriter
 from faceguise.errors import FaceguiseError, UnusablePhoto
 from faceguise.files import atomic, read_json, write_json
-from faceguise.progress import say
+from faceguise.progress import say, summary
 from faceguise.settings import Settings
 
 MANIFEST_COLUMNS = ["source", "person", "variant", "status", "reason", "role", "use", "id"]
@@ -62,13 +61,6 @@ def prepare(photos: list[Photo], folder: Path, faces: FaceSettings, split: Split
         write_json(draft / "missed.json", _missed(manifest))
     say(f"Prepared {len(manifest)} files: {summary(manifest.reason)}.")
     return FaceSet.open(folder)
-
-
-def summary(reasons: Iterable[str]) -> str:
-    """Count outcomes for a closing line. An empty reason means that the file was used."""
-    counts = Counter(reason.split(":")[0] for reason in reasons)
-    used = counts.pop("", 0)
-    return ", ".join([f"{used} used", *(f"{count} skipped ({reason})" for reason, count in counts.most_common())])
 
 
 def missed_probes(folder: Path) -> pd.DataFrame:

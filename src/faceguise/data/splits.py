@@ -6,7 +6,8 @@ from typing import Literal
 import pandas as pd
 from pydantic import Field
 
-from faceguise.data.catalog import PLAIN, Photo
+from faceguise.data.catalog import Photo
+from faceguise.names import PLAIN
 from faceguise.data.store import USER_COLUMN, FaceSet
 from faceguise.errors import FaceguiseError
 from faceguise.files import seed_from
@@ -18,7 +19,7 @@ SESSION = USER_COLUMN + "session"
 class SplitSettings(Settings):
     protocol: Literal["strict", "paper"] = Field("strict", description="`paper` lets models see half of enrolled people's variants")
     donors: float = Field(0.5, ge=0, lt=1, description="Share of people who teach instead of being tested")
-    validation: float = Field(0.3, ge=0, lt=1, description="Share of donors who choose checkpoints and arms")
+    validation: float = Field(0.4, ge=0, lt=1, description="Share of donors who choose checkpoints and arms")
     train_photos: int | None = Field(None, ge=1, description="Plain training photos per person; half if unset")
     train_on: dict[str, str] = Field({}, description="Prefer training photos with these `photos.csv` values")
     seed: int = Field(0, description="Another number draws other roles and photos")

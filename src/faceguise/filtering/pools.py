@@ -1,20 +1,22 @@
 """Both automatic checks on a whole pool."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from faceguise.data.catalog import PLAIN
+from faceguise.names import PLAIN
 from faceguise.data.store import FaceSet
 from faceguise.filtering.edits import edit_strengths
 from faceguise.filtering.identity import two_rounds
+from faceguise.filtering.verdicts import KEPT, NO_EDIT, WRONG_PERSON
 from faceguise.recognition.recogniser import Recogniser, RecogniserSettings, fit_recogniser
 from faceguise.settings import Settings
 from faceguise.synthesis.lessons import Lessons
 from faceguise.training.augment import erase_lightly_jittered
 from faceguise.training.loop import Run
 
-KEPT, NO_EDIT, WRONG_PERSON = "kept", "no edit", "not the same person"
 LEAST_EDIT = 10.0
 
 
@@ -45,3 +47,13 @@ def filter_pool(pool: FaceSet, lessons: Lessons, settings: FilterSettings, seed:
     real = lessons.training.where(person=lessons.training.people)
     scores.loc[edited, "round"], scores.loc[edited, "identity"] = two_rounds(real, pool[edited], fit_judge)
     return scores.assign(verdict=np.select([~edited, scores["round"] == 0], [NO_EDIT, WRONG_PERSON], KEPT))
+
+
+def tally(scores: pd.DataFrame) -> dict[str, Any]:
+    """`identity_kept` is among the images that passed the edit check."""
+    edited = scores.verdict[scores.verdict != NO_EDIT]
+    return {
+        "verdicts": scores.verdict.value_counts().to_dict(),
+        "second_round": int((scores["round"] == 2).sum()),
+        "identity_kept": float((edited == KEPT).mean()) if len(edited) else 0.0,
+    }

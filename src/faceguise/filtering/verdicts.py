@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-from filelock import FileLock
+from faceguise.files import check_stamp, locked, read_json, stamp, write_json
 
-from faceguise.files import check_stamp, read_json, stamp, write_json
-
+KEPT, NO_EDIT, WRONG_PERSON = "kept", "no edit", "not the same person"  # the automatic filter's
 CRITERIA = ("same person", "lifelike", "natural features", "face not wholly hidden")
 
 
@@ -24,8 +23,7 @@ class Verdicts:
 
     def update(self, changes: dict[str, bool | None]) -> None:
         """Save at once. None withdraws a verdict."""
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(self._path.with_suffix(".lock")):
+        with locked(self._path):
             others = {image: verdict for image, verdict in self.read().items() if image not in changes}
             given = {image: verdict for image, verdict in changes.items() if verdict is not None}
             write_json(self._path, stamp("verdicts") | {"accepted": others | given})

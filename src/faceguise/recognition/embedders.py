@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from faceguise.data.geometry import TEMPLATE, Face, cut, similarity
+from faceguise.data.geometry import EmbedderCrop, Face, cut
 from faceguise.data.images import resize
 from faceguise.data.store import FaceSet
 from faceguise.errors import FaceguiseError
@@ -26,7 +26,7 @@ class EmbedderSettings(Settings):
 
     source: str = Field(FACENET, description="`facenet`, a FaceNet weights file, or an ONNX file")
     size: int | None = Field(None, ge=16, le=1024, description="Side of its input, if the file does not fix it")
-    crop: Literal["aligned", "box"] = Field("aligned", description="The face crop that it expects")
+    crop: EmbedderCrop = Field("aligned", description="The face crop that it expects")
     mean: float = Field(127.5, description="Subtracted from each pixel value")
     deviation: float = Field(127.5, gt=0, description="Then divided into it")
     channels: Literal["rgb", "bgr"] = Field("rgb", description="The order of its colours")
@@ -45,7 +45,7 @@ class Embedder:
         if not isinstance(size, int):
             raise FaceguiseError(f"{path} takes images of any size. Give the size that it was trained on.")
         self.size: int = size
-        self.crop: Literal["aligned", "box"] = self.metadata.get("crop", settings.crop)
+        self.crop: EmbedderCrop = self.metadata.get("crop", settings.crop)
         self.cost = {name: self.metadata[name] for name in ("parameters", "gmac") if name in self.metadata}
         options = None if self.metadata else settings.model_dump(exclude={"source"})
         # Embeddings can be compared only if this is equal.
@@ -67,8 +67,7 @@ class Embedder:
         def crops() -> Iterable[np.ndarray]:
             for some in faces.batches(64):
                 for image, landmarks in zip(some.images(), some.landmarks, strict=True):
-                    frame = similarity(TEMPLATE, landmarks * len(image))
-                    yield cut(image, frame, self.size) if self.crop == "aligned" else image
+                    yield cut(image, Face.of_crop(len(image), landmarks).frame(self.crop), self.size)
 
         return np.stack(list(parallel_map(self.embed, crops())))
 
@@ -93,5 +92,5 @@ def load_embedder(settings: EmbedderSettings) -> Embedder:
 
         network = facenet.load_facenet(weights)
         say("Converting FaceNet to ONNX. This happens once.")
-        facenet.write_embedder(network, facenet.SIZE, "box", path)
+        facenet.write_embedder(network, facenet.SIZE, "stretched", path)
     return Embedder(path, settings, origin)

@@ -8,6 +8,7 @@ import torch
 from facenet_pytorch import InceptionResnetV1
 from torch import Tensor, nn
 
+from faceguise.data.geometry import EmbedderCrop
 from faceguise.errors import FaceguiseError
 from faceguise.files import stamp
 from faceguise.metrics.cost import count_cost
@@ -46,9 +47,9 @@ class _OnPixels(nn.Module):
         return self.network(from_pixels(image))
 
 
-def write_embedder(network: nn.Module, size: int, crop: str, path: Path, **metadata: object) -> None:
+def write_embedder(network: nn.Module, size: int, crop: EmbedderCrop, path: Path) -> None:
     """Export a network from images to embeddings as an ONNX file that describes its own input."""
     network = network.cpu().eval()
     header = stamp("embedder") | {"size": size, "crop": crop} | count_cost(network, torch.zeros(1, 3, size, size))
     example = {"image": np.zeros((2, size, size, 3), np.uint8)}
-    write_onnx(_OnPixels(network), example, ["embedding"], path, header | metadata)
+    write_onnx(_OnPixels(network), example, ["embedding"], path, header)

@@ -12,12 +12,12 @@ import pandas as pd
 import safetensors
 import safetensors.numpy
 
-from faceguise.data.catalog import PLAIN
+from faceguise.names import PLAIN
 from faceguise.errors import FaceguiseError
 from faceguise.files import atomic, check_stamp, stamp
 from faceguise.recognition.embedders import Embedder
 
-DAMPING = 1.0
+DAMPING = 2.0
 MOST_SEARCHES = 3000  # impostor searches of each variant behind a threshold
 # With fewer people than this, their scores against each other say too little about strangers.
 FEWEST_TO_CALIBRATE, CAUTIOUS_THRESHOLD = 8, 0.7
@@ -57,9 +57,19 @@ class Gallery:
         return replace(self, person=self.person[keep], variant=self.variant[keep], embeddings=self.embeddings[keep])
 
     def plus(self, other: "Gallery") -> "Gallery":
-        columns = ("person", "variant", "embeddings")
-        joined: dict[str, Any] = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in columns}
-        return replace(self, **joined)
+        """Enrolling a photo twice changes nothing."""
+        known = {(person, row.tobytes()) for person, row in zip(self.person, self.embeddings, strict=True)}
+        new = [(person, row.tobytes()) not in known for person, row in zip(other.person, other.embeddings, strict=True)]
+        return replace(
+            self,
+            person=np.concatenate([self.person, other.person[new]]),
+            variant=np.concatenate([self.variant, other.variant[new]]),
+            embeddings=np.concatenate([self.embeddings, other.embeddings[new]]),
+        )
+
+    def holds(self, embedding: np.ndarray) -> bool:
+        """Whether this is the embedding of an enrolled photo."""
+        return bool((self.embeddings @ embedding > 0.9995).any())
 
     def scores(self, probes: np.ndarray) -> np.ndarray:
         """A row per probe and a column per person: the cosine to the nearest of that person's templates."""
@@ -118,7 +128,9 @@ class Gallery:
         kind, kinds = pd.factorize(self.variant)
         groups = self._owner * len(kinds) + kind
         owners = np.unique(groups) // len(kinds)
-        return self._damped(_means(self.embeddings, groups)), np.searchsorted(owners, np.arange(len(self.people)))
+        means = _means(self.embeddings, groups)
+        # Half-way to the person's overall mean, which evens out the luck of single paintings.
+        return self._damped(means + _means(means, owners)[owners]), np.searchsorted(owners, np.arange(len(self.people)))
 
     @cached_property
     def _impostor_scores(self) -> dict[str, np.ndarray]:

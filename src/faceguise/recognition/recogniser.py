@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from faceguise.data.catalog import PLAIN
+from faceguise.names import PLAIN
 from faceguise.data.store import FaceSet
 from faceguise.devices import autocast, device
 from faceguise.metrics.cost import count_cost

@@ -1,12 +1,21 @@
 """The adversarial losses that several methods share."""
 
-from typing import Literal
+from typing import Literal, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
+Module = TypeVar("Module", bound=nn.Module)
 GanLoss = Literal["least-squares", "log"]
+
+
+def initialise(network: Module) -> Module:
+    """Weights with a deviation of 0.02, as in DCGAN and its heirs."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d | nn.Linear | nn.Embedding):
+            nn.init.normal_(layer.weight, std=0.02)
+    return network
 
 
 def verdict_loss(scores: Tensor, real: bool, kind: GanLoss = "least-squares") -> Tensor:

@@ -1,10 +1,11 @@
 """What a generator may learn from. Test probes are no part of it, so no method can reach them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from faceguise.data.catalog import PLAIN
+from faceguise.names import PLAIN
 from faceguise.data.splits import Split
 from faceguise.data.store import FaceSet
 from faceguise.files import seed_from
@@ -60,6 +61,9 @@ class Lessons:
             return [variant]
         parts = variant.split("+")
         return parts if all(len(self.real(part)) or part in Overlay.variants for part in parts) else []
+
+    def curriculum(self, variants: Sequence[str]) -> list[str]:
+        return list(dict.fromkeys(name for variant in variants for name in self.lessons_for(variant)))
 
     def examples(self, variant: str) -> FaceSet:
         """Real photos of the variant. Without any, the overlay draws some."""

@@ -6,7 +6,7 @@ import pkgutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import torch
 from pydantic import Field
@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from faceguise.data.prepare import FaceSettings
+from faceguise.data.splits import Split
 from faceguise.data.store import FaceSet
 from faceguise.errors import FaceguiseError
 from faceguise.settings import Settings
@@ -38,6 +39,11 @@ class Generator(Network):
         where = next(self.parameters()).device
         image = torch.zeros(1, 3, self.size, self.size, device=where)
         return image, torch.zeros(1, dtype=torch.long, device=where), torch.zeros(1, self.style_size, device=where)
+
+
+def opaque(colour: Tensor) -> tuple[Tensor, Tensor]:
+    """The output of a generator that replaces the whole image."""
+    return colour, torch.full_like(colour[:, :1], OPAQUE)
 
 
 def blend(image: Tensor, colour: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
@@ -90,13 +96,25 @@ class Method(Settings):
         """Painters that need no training."""
         return []
 
-    def ready_made(self, sources: FaceSet, faces: FaceSettings) -> tuple[FaceSet, list[dict[str, str]]] | None:
+    def ready_made(self, split: Split, faces: FaceSettings) -> tuple[FaceSet, list[dict[str, str]]] | None:
         """A pool that exists already, and manifest rows for the files that were left out of it."""
         return None
 
     def networks(self) -> dict[str, tuple[nn.Module, Sequence[Tensor]]]:
         """Each network with an example input, for counting its cost."""
         return {}
+
+
+class PublishedMethod(Method):
+    """A paper's method. Its defaults are the `cpu` preset, and `paper` has the published sizes."""
+
+    preset: Literal["cpu", "paper"] = Field("cpu", description="Keys written beside it win")
+    epochs: int | None = Field(None, ge=1, description="Passes over the examples, used when `steps` is null")
+    steps: int | None = Field(1000, ge=1, description="Training steps of each generator")
+    batch: int = Field(4, ge=1, description="Faces in a step")
+
+    def steps_for(self, examples: int) -> int:
+        return self.steps or (self.epochs or 1) * -(-examples // self.batch)
 
 
 def method_names() -> list[str]:

@@ -1,12 +1,12 @@
 """Training a recogniser on each recipe of training data, and scoring it on real probes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from faceguise.data.catalog import PLAIN
+from faceguise.names import PLAIN
 from faceguise.data.splits import Split
 from faceguise.data.store import FaceSet
 from faceguise.files import seed_from
@@ -41,6 +41,22 @@ def control_arm(name: str, real: FaceSet, lessons: Lessons, variants: Sequence[s
 
 def pool_arm(name: str, real: FaceSet, pool: FaceSet) -> Arm:
     return Arm(name, FaceSet.join([real, pool.where(person=real.people)]))
+
+
+def score_arms(
+    arms: Sequence[Arm], split: Split, missed: pd.DataFrame, settings: RecogniserSettings, seed: int
+) -> list[Record]:
+    """Where a filter removed nothing, two arms are the same, and one training serves both."""
+    records: list[Record] = []
+    for arm in arms:
+        same = (
+            record
+            for other, record in zip(arms, records, strict=False)
+            if other.augment == arm.augment and other.faces.table.id.equals(arm.faces.table.id)
+        )
+        record = next(same, None) or score_arm(arm, split, missed, settings, seed)
+        records.append(replace(record, name=arm.name, params=record.params | {"arm": arm.name}))
+    return records
 
 
 def score_arm(arm: Arm, split: Split, missed: pd.DataFrame, settings: RecogniserSettings, seed: int) -> Record:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from faceguise.data.catalog import PLAIN
+from faceguise.names import PLAIN
 from faceguise.metrics.intervals import mean_with_interval
 from faceguise.records import Record
 from faceguise.workflows.arms import CONTROLS, PROBE_COLUMNS

@@ -14,10 +14,9 @@ from faceguise.recognition.facenet import write_embedder
 from faceguise.recognition.gallery import FEWEST_TO_CALIBRATE, Gallery
 from faceguise.recognition.networks import Classifier
 from faceguise.recognition.recogniser import RecogniserSettings, fit_recogniser, in_batches
-from faceguise.records import Record
+from faceguise.records import EMBEDDER_FILE, GALLERY_FILE, Record
 from faceguise.training.loop import Run
 from faceguise.workflows.arms import Arm
-from faceguise.workflows.identify import EMBEDDER_FILE, GALLERY_FILE
 
 STEPS_PER_PERSON = 15
 
@@ -48,6 +47,7 @@ def fit_final(arm: Arm, settings: RecogniserSettings, crop: Crop, folder: Path, 
     gallery = Gallery.of(embedder, faces.table.person, faces.table.variant, embedder.embed_faces(faces))
     if not settings.pretrained and len(faces.people) >= FEWEST_TO_CALIBRATE:
         gallery = replace(gallery, stranger_scores=_stranger_scores(arm, settings, embedder, seed))
+    gallery.embedder["settings"]["source"] = EMBEDDER_FILE  # beside the gallery, wherever the two are copied
     gallery.save(folder / GALLERY_FILE)
     record.metrics = embedder.cost
     return record

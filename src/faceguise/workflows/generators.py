@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from faceguise import ranks
-from faceguise.data.catalog import PLAIN
+from faceguise.names import PLAIN
 from faceguise.data.geometry import Crop
 from faceguise.data.images import grid, resize_all, write_image
 from faceguise.devices import device
@@ -18,7 +18,7 @@ from faceguise.export.generators import TOLERANCE, OnnxPainter, style_of, write_
 from faceguise.files import digest
 from faceguise.metrics.cost import count_cost
 from faceguise.progress import say
-from faceguise.records import Record
+from faceguise.records import GENERATOR_FILE, Record
 from faceguise.synthesis.lessons import Lessons, painted
 from faceguise.synthesis.method import Generator, Method, Model, OnPixels
 from faceguise.synthesis.painter import Painter
@@ -34,7 +34,7 @@ def wanted_variants(method: Method, variants: Sequence[str]) -> list[str]:
 
 def painters_of(method: Method, folder: Path) -> list[Painter]:
     """A method's painters, once its generators are in `folder`."""
-    return [*method.painters(), *map(OnnxPainter, sorted(folder.glob("*/generator.onnx")))]
+    return [*method.painters(), *map(OnnxPainter, sorted(folder.glob(f"*/{GENERATOR_FILE}")))]
 
 
 def train_model(
@@ -95,9 +95,9 @@ def _export(generator: Generator, model: Model, examiner: Examiner, crop: Crop, 
     lessons = examiner.lessons
     generator.save(folder / "weights.safetensors")
     described = {"method": record.details["method"], "variants": list(model.variants), "people": list(model.people)}
-    samples = model.taught_by.sample(3).images()
-    difference = write_generator(generator, folder / "generator.onnx", crop, samples, **described)
-    painter = OnnxPainter(folder / "generator.onnx")
+    samples = lessons.training.sample(3).images()
+    difference = write_generator(generator, folder / GENERATOR_FILE, crop, samples, **described)
+    painter = OnnxPainter(folder / GENERATOR_FILE)
     record.metrics = count_cost(generator, *generator.example()) | {"onnx_difference": difference}
     record.metrics["images_per_s"] = _speed(painter, samples[0], model)
     for variant in model.variants:

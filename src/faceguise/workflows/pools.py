@@ -92,6 +92,11 @@ def in_memory(images: Iterable[Image], like: FaceSet) -> FaceSet:
     return FaceSet.of(np.stack([image for _, image in made]), pd.DataFrame([row for row, _ in made]))
 
 
+def rows_of(faces: FaceSet) -> Iterator[Image]:
+    for some in faces.batches(256):
+        yield from zip(some.table.to_dict("records"), some.images(), strict=True)
+
+
 def write_pool(images: Iterable[Image], folder: Path, skipped: Sequence[dict[str, str]] = ()) -> None:
     if not ranks.leads():
         for _ in images:  # the leader waits for this rank's share

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from faceguise.data.catalog import PLAIN
+from faceguise.names import PLAIN
 from faceguise.data.images import resize_all
 from faceguise.data.store import FaceSet
 from faceguise.filtering.edits import edit_strengths
@@ -27,7 +27,7 @@ def compare(made: FaceSet, real: FaceSet, others: dict[str, FaceSet], features: 
     if min(len(made), len(real)) < FEWEST_SAMPLES:
         return {}
     reference = features(real.sample(samples).images())
-    scores: dict[str, Any] = {"features": f"{features.name} at {features.side} px", "real_samples": len(reference)}
+    scores: dict[str, Any] = {"features": f"{features.name} at {features.side} px", "reference_samples": len(reference)}
     for prefix, faces in ({"": made} | {f"{name}_": faces for name, faces in others.items()}).items():
         if len(faces) >= FEWEST_SAMPLES:
             rows = features(faces.sample(samples).images())
@@ -77,6 +77,16 @@ class Examiner:
             features = Features(self.settings.features, self.settings.side, self.cache)
             scores |= compare(made, reference, {}, features, self.settings.samples)
         return scores
+
+    def score_pool(self, pool: FaceSet, variant: str, test_probes: FaceSet) -> dict[str, Any]:
+        """Enrolled people's generated images against their real ones. It is reported, and chooses nothing."""
+        features = Features(self.settings.features, self.settings.side, self.cache)
+        real, taught = test_probes.where(variant=variant), self.lessons.teaching.where(role="donor", variant=variant)
+        sources = self.lessons.plain.where(role="enrolled")
+        if len(real) >= FEWEST_SAMPLES:
+            yardsticks = {"real": taught, "source": sources}
+            return compare(pool.where(role="enrolled"), real, yardsticks, features, self.settings.samples)
+        return {}
 
     def _fault(self, sources: FaceSet, made: FaceSet, variant: str) -> str:
         if variant != PLAIN and np.median(edit_strengths(sources, made, self.lessons.region(variant))) < LEAST_EDIT:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+X={}
 
 import torch
 from torch import Tensor, nn
@@ -36,7 +37,7 @@ class Block(nn.Module):
 
     def forward(self, features: Tensor, code: Tensor) -> Tensor:
         scale, shift = self.modulation(code)[..., None, None].chunk(2, 1)
-        return F.leaky_relu(torch.addcmul(shift, self.convolution(features), 1 + scale), 0.2)
+        return F.leaky_relu(torch.addcmul(shift, F.group_norm(self.convolution(features),4) if X.get('gn',1) else self.convolution(features), 1 + scale), 0.2)
 
 
 class CompositeGenerator(Generator):
@@ -54,6 +55,7 @@ class CompositeGenerator(Generator):
         self.up = nn.ModuleList(Block(channels, channels) for channels in widths[:-1])
         # Four pixels from each feature, which start out equal, so that no checkerboard is built in.
         self.head = nn.Conv2d(widths[0], 16, 3, padding=1)
+        self.place = nn.Parameter(torch.randn(1, widths[-1], size >> len(widths), size >> len(widths)) * 0.3)
         with torch.no_grad():
             self.head.weight.copy_(self.head.weight[::4].repeat_interleave(4, 0) * 0.3)
         nn.init.zeros_(self.head.bias)  # type: ignore[arg-type]
@@ -65,10 +67,11 @@ class CompositeGenerator(Generator):
             features = block(features, code)
             skips.append(features)
         code = code + self.context(features.mean((2, 3)))
-        features = features + self.middle(features, code)
+        features = features + self.middle(features + self.place, code)
         for narrow, block, skip in zip(self.narrow[::-1], self.up[::-1], skips[-2::-1], strict=True):
             features = block(F.interpolate(narrow(features), scale_factor=2.0) + skip, code)
         layers = F.pixel_shuffle(self.head(features), 2).float()
+        if X.get('blur',1): layers = F.avg_pool2d(F.pad(layers,(0,1,0,1),mode='replicate'),2,1)
         return layers[:, :3], 3 * layers[:, 3:]
 
 
@@ -77,7 +80,7 @@ def _pyramid(inputs: int, widths: list[int]) -> nn.Sequential:
     for a, b in itertools.pairwise([inputs, *widths]):
         convolution = nn.Conv2d(a, b, 4, 2, 1)
         nn.init.kaiming_normal_(convolution.weight, 0.2)
-        layers += [convolution, nn.LeakyReLU(0.2)]
+        layers += [convolution, nn.GroupNorm(4,b) if X.get('dgn') and a>8 else nn.Identity(), nn.LeakyReLU(0.2)]
     return nn.Sequential(*layers)
 
 

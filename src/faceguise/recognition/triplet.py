@@ -1,0 +1,40 @@
+"""A FaceNet-style embedder, trained from scratch with the triplet loss."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch.nn import functional as F
+
+from faceguise.data.store import FaceSet
+from faceguise.devices import device
+from faceguise.recognition.networks import NETWORKS, Classifier
+from faceguise.recognition.recogniser import RecogniserSettings
+from faceguise.training.batches import Bank
+from faceguise.training.loop import Job, Run, Update, fit
+
+MARGIN = 0.2
+_PER_PERSON = 4
+
+
+def fit_triplet_embedder(faces: FaceSet, settings: RecogniserSettings, run: Run) -> Classifier:
+    """Use its `embed`. It sees `faces` with no further augmentation."""
+
+    def build() -> Job[Classifier]:
+        network = NETWORKS[settings.model](1, settings.size, settings.width)
+        optimiser = torch.optim.Adam(network.body.parameters(), settings.rate, fused=True)
+        bank, owner = Bank(faces, settings.size), np.searchsorted(faces.people, faces.table.person.to_numpy(str))
+        by_person, counts = torch.from_numpy(owner.argsort(stable=True)), torch.from_numpy(np.bincount(owner))
+        firsts = counts.cumsum(0) - counts
+
+        def step(progress: float) -> Iterator[Update]:
+            people = torch.randperm(len(counts))[: max(2, settings.batch // _PER_PERSON)].repeat_interleave(_PER_PERSON)
+            embeddings = network.embed(bank[by_person[firsts[people] + (torch.rand(len(people)) * counts[people]).long()]])
+            distance, same = 2 - 2 * (embeddings @ embeddings.T).float(), (people[:, None] == people).to(device())
+            # Every anchor, positive and negative in the batch, averaged over those that break the margin.
+            shortfall = F.relu(distance[:, :, None] - distance[:, None] + MARGIN) * (same[:, :, None] & ~same[:, None])
+            yield optimiser, {"triplet": shortfall.sum() / (shortfall > 0).sum().clamp(min=1)}
+
+        return Job(network, [optimiser], step, settings.steps)
+
+    return fit(build, run)[0]

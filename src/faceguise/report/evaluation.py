@@ -1,0 +1,40 @@
+"""A gallery's scores, as a table and as a page."""
+
+from pathlib import Path
+from typing import Any
+
+from faceguise.report.pages import embedded, plot_png, write_page
+
+_SHARES = {
+    "rank1": "Rank-1",
+    "rank5": "Rank-5",
+    "tar": "TAR at FAR",
+    "named_correctly": "Named correctly",
+    "named_wrongly": "Named wrongly",
+    "strangers_accepted": "Strangers accepted",
+}
+
+
+def score_rows(scores: dict[str, Any]) -> list[dict[str, Any]]:
+    groups = {f"{column}: {value}": found for column, values in scores["by"].items() for value, found in values.items()}
+    return [
+        {"Photos": name, "Probes": found["probes"], "Strangers": found["strangers"], "No face": found["no_face"]}
+        | {title: f"{found[key]:.1%}" if key in found else "" for key, title in _SHARES.items()}
+        for name, found in ({"all": scores["all"]} | groups).items()
+    ]
+
+
+def write_evaluation(scores: dict[str, Any], photos: Path, path: Path) -> None:
+    from faceguise.data.images import encode_image, read_image, resize
+
+    def thumbnail(source: str) -> str:
+        image = read_image(photos / source, 128)
+        return embedded(encode_image(resize(image, max(1, 96 * image.shape[1] // len(image)), 96), synthetic=False))
+
+    variants = scores["by"]["variant"]
+    cmc = {name: list(enumerate(found["cmc"], 1)) for name, found in variants.items() if "cmc" in found}
+    roc = {name: found["roc"] for name, found in variants.items() if "roc" in found}
+    plots = [plot_png(cmc, "Rank", "Share identified", style=".-")] if cmc else []
+    plots += [plot_png(roc, "False accepts per comparison", "True accepts", log_x=True)] if roc else []
+    confusions = [confusion | {"picture": thumbnail(confusion["source"])} for confusion in scores["confusions"]]
+    write_page("evaluation.html", path, scores=scores, rows=score_rows(scores), plots=map(embedded, plots), confusions=confusions)

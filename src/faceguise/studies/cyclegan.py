@@ -1,0 +1,85 @@
+"""The disguise paper's experiment: arms 0 to 6, image quality and cost."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from faceguise.data.store import FaceSet
+from faceguise.filtering.identity import two_rounds
+from faceguise.names import PLAIN
+from faceguise.recognition.recogniser import Recogniser, RecogniserSettings, fit_recogniser
+from faceguise.records import records_under
+from faceguise.studies.study import Bench, Row, Study, Tables, per_person
+from faceguise.training.augment import CLASSICAL, erase_lightly_jittered
+from faceguise.training.loop import Run
+from faceguise.workflows.arms import Arm
+
+_CPU = RecogniserSettings(model="squeezenet", size=64, steps=500, rate=3e-4, schedule="plateau", seeds=2)
+
+
+class DisguiseStudy(Study):
+    PRESETS: ClassVar = {"paper": {"recogniser": {"preset": "disguise-paper"}}}
+
+    preset: Literal["cpu", "paper"] = Field("cpu", description="Keys written beside it win")
+    recogniser: RecogniserSettings = Field(_CPU, description="SqueezeNet, as recogniser and as the filter's judge")
+    plain_photos: int = Field(4, ge=1, description="Plain photos per person in arms 2, 5 and 6")
+    generated_images: int = Field(15, ge=1, description="Generated images per person in those arms")
+
+    def run(self, bench: Bench) -> Tables:
+        plain, pool = bench.enrolled, bench.pool.where(role="enrolled")
+        everything = bench.split.training.where(role="enrolled")
+        real = everything[everything.table.variant != PLAIN]  # empty under `strict`
+
+        def fit_judge(faces: FaceSet) -> Recogniser:
+            augment = CLASSICAL if len(real) else erase_lightly_jittered
+            return fit_recogniser(faces, self.recogniser, Run("Filter's judge", bench.seed), augment)
+
+        def few(images: FaceSet) -> list[FaceSet]:
+            return [per_person(plain, self.plain_photos), per_person(images, self.generated_images)]
+
+        kept_in, _ = two_rounds(everything, pool, fit_judge)
+        verdicts = pool.table.id.map(bench.verdicts)
+        forbidden = "not run: it needs enrolled people's real variants"
+        recipes: dict[str, list[FaceSet] | str] = {
+            "0 plain": [plain],
+            "1 plain and real": [plain, real] if len(real) else forbidden,
+            "2 plain and generated": few(pool),
+            "3 plain real and generated": [plain, real, pool] if len(real) else forbidden,
+            "4 generated only": [pool],
+            "5 manually filtered": few(pool[verdicts.eq(True)]) if verdicts.notna().any() else "not run: no verdicts",
+            "6 automatically filtered": few(pool[kept_in > 0]),
+        }
+        arms = [
+            {"Arm": name, "Images": None, "Variants": parts}
+            if isinstance(parts, str)
+            else bench.score(Arm(name, FaceSet.join(parts), CLASSICAL), self.recogniser)
+            for name, parts in recipes.items()
+        ]
+        kept = {"Images": len(pool), "Kept in round 1": int((kept_in == 1).sum()), "In round 2": int((kept_in == 2).sum())}
+        kept |= {"Reviewed": int(verdicts.notna().sum()), "Accepted": int(verdicts.eq(True).sum())}
+        return {"Accuracy": arms, "Filters": [kept], "Quality": _quality(bench), "Cost": _cost(bench)}
+
+
+def _quality(bench: Bench) -> list[Row]:
+    rows = []
+    for variant in sorted(set(bench.pool.table.variant)):
+        scores = bench.examiner.score_pool(bench.pool.where(variant=variant), variant, bench.split.test_probes)
+        for prefix, title in (("", "generated"), ("real_", "real against real"), ("source_", "unchanged sources")):
+            if f"{prefix}kid" in scores:
+                bench.metrics |= {f"{variant}/{prefix}{name}": scores[prefix + name] for name in ("fid", "kid")}
+                rows.append(
+                    {"Images": f"{variant}, {title}", "FID": scores[f"{prefix}fid"]}
+                    | {"KID": f"{scores[f'{prefix}kid']:.4f} ± {scores[f'{prefix}kid_deviation']:.4f}"}
+                    | {"Samples": f"{scores[f'{prefix}samples']} against {scores['reference_samples']}"}
+                    | {"Features": scores["features"]}
+                )
+    return rows
+
+
+def _cost(bench: Bench) -> list[Row]:
+    titles = {"parameters": "Parameters", "gmac": "GMac", "training_s": "Training, s", "images_per_s": "Images a second"}
+    records = records_under(bench.generators).values()
+    return [{"Generator": r.name} | {title: r.metrics.get(key) for key, title in titles.items()} for r in records]
+
+
+STUDY = DisguiseStudy

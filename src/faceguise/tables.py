@@ -1,0 +1,34 @@
+"""Numbers and tables as text."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+
+def cell(value: Any) -> str:
+    if isinstance(value, float) and not value.is_integer():
+        return f"{value:.4f}" if abs(value) < 1 else f"{value:.2f}"
+    return f"{value:,.0f}" if isinstance(value, int | float) else "" if value is None else str(value)
+
+
+def percent(interval: Mapping[str, float] | None) -> str:
+    if not interval:
+        return "not measured"
+    return "{:.1f} ({:.1f} to {:.1f})".format(*(100 * interval[key] for key in ("mean", "low", "high")))
+
+
+def points(interval: Mapping[str, float] | None) -> str:
+    if not interval:
+        return "not measured"
+    return "{:+.1f} ({:+.1f} to {:+.1f})".format(*(100 * interval[key] for key in ("mean", "low", "high")))
+
+
+def markdown_table(rows: Sequence[Mapping[str, Any]]) -> str:
+    """Users' names stay text: nothing in a cell can open a link, a tag or a new row."""
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+
+    def line(cells: Sequence[Any]) -> str:
+        escaped = (re.sub(r"[\\|<>\[\]`*&]", r"\\\g<0>", " ".join(cell(value).split())) for value in cells)
+        return f"| {' | '.join(escaped)} |"
+
+    return "\n".join([line(columns), "|---" * len(columns) + "|", *(line([row.get(c) for c in columns]) for row in rows)])

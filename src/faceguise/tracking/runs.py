@@ -1,0 +1,122 @@
+"""Logging records as MLflow runs. A record is logged after its work is done, so no run stays open for long."""
+
+import json
+import logging
+import os
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import mlflow
+from mlflow.entities import Metric, Param
+from mlflow.exceptions import MlflowException
+
+from faceguise.errors import FaceguiseError
+from faceguise.files import digest, locked
+from faceguise.records import Record
+from faceguise.tracking.relocation import ARTIFACTS, relocate
+from faceguise.tracking.server import is_remote, local_uri, require_reachable, shown, tracking_uri
+from faceguise.tracking.settings import TrackingSettings
+from faceguise.workspace.layout import Workspace
+from faceguise.workspace.repository import git_commit
+
+# Only tables and plots are free of faces, names and embeddings.
+_HARMLESS_FILES = ("tables.md", "plot-*.png")
+_LOCAL_FILES = ("*.png", "*.md", "*.html")
+
+
+def safe_key(text: str) -> str:
+    """MLflow refuses most punctuation in a key. Altered keys get a hash, so that two can't become one."""
+    safe = re.sub(r"[^\w /-]|^/|/(?=/|$)", "_", text, flags=re.ASCII)[:200]
+    return safe if safe == text else f"{safe}-{digest(text)[:4]}"
+
+
+def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[Param]:
+    for key, value in values.items():
+        if isinstance(value, dict) and value:
+            yield from _flattened(value, f"{prefix}{key}/")
+        else:
+            yield Param(safe_key(prefix + key), str(value)[:500])
+
+
+@dataclass
+class Tracker:
+    workspace: Workspace
+    settings: TrackingSettings
+    client: Any
+    experiment: str
+
+    @classmethod
+    @contextmanager
+    def open(cls, workspace: Workspace, settings: TrackingSettings) -> Iterator["Tracker"]:
+        """Held under a lock, since processes that create the SQLite store together crash."""
+        require_reachable(workspace)
+        uri = tracking_uri(workspace)
+        os.environ.pop("MLFLOW_RUN_ID", None)  # `mlflow run` hands its own run down
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+        os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+        os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+        logging.getLogger("mlflow").setLevel(logging.ERROR)
+        mlflow.set_tracking_uri(uri)
+        try:
+            with locked(workspace.scratch / "mlflow"):
+                client = mlflow.MlflowClient(uri)
+                found = client.get_experiment_by_name(settings.name)
+                if uri == local_uri(workspace):
+                    relocate(workspace.home / "mlflow.db")
+                location = None if uri.startswith("http") else (workspace.home / ARTIFACTS).as_uri()
+                if found and found.lifecycle_stage == "deleted":
+                    client.restore_experiment(found.experiment_id)
+                experiment = found.experiment_id if found else client.create_experiment(settings.name, location)
+                yield cls(workspace, settings, client, experiment)
+        except MlflowException as error:
+            raise FaceguiseError(
+                f"MLflow at {shown(uri)} failed: {error.message[:300]}\nFinished work is kept, and the next run logs it."
+            ) from error
+
+    @property
+    def remote(self) -> bool:
+        return is_remote(tracking_uri(self.workspace))
+
+    @cached_property
+    def commit(self) -> str:
+        return git_commit(self.workspace)
+
+    def log(self, record: Record, folder: Path | None, tags: Mapping[str, str], parent: str = "") -> str:
+        """The id of the record's run, which is made unless it exists."""
+        key = digest(asdict(record), dict(tags), parent)
+        for earlier in self.client.search_runs([self.experiment], f"tags.record = '{key}'"):
+            if earlier.data.tags.get("complete"):
+                return earlier.info.run_id
+            self.client.delete_run(earlier.info.run_id)  # its logging was interrupted
+        tags = {**tags, "kind": record.kind, "record": key, "mlflow.source.git.commit": self.commit}
+        tags |= {"mlflow.parentRunId": parent} if parent else {}
+        run = self.client.create_run(self.experiment, tags=tags, run_name=f"{record.kind}: {record.name}").info.run_id
+        self.client.set_terminated(run, "KILLED")  # which is what it stays, should this process die
+        now = int(time.time() * 1000)
+        metrics = [Metric(safe_key(name), value, now, 0) for name, value in record.metrics.items()]
+        metrics += [Metric(safe_key(name), y, now, x) for name, curve in record.curves.items() for x, y in curve]
+        self.client.log_batch(run, metrics, list(_flattened(record.params)))
+        self.client.log_dict(run, {"people": sorted(map(self.pseudonym, record.people))}, "people.json")
+        patterns = _HARMLESS_FILES if self.remote and not self.settings.send_faces else _LOCAL_FILES
+        for file in sorted({file for pattern in patterns for file in folder.glob(pattern)}) if folder else ():
+            self.client.log_artifact(run, str(file))
+        self.client.set_terminated(run, "FAILED" if record.details.get("fault") else "FINISHED")
+        self.client.set_tag(run, "complete", "yes")
+        return run
+
+    @staticmethod
+    def pseudonym(person: str) -> str:
+        """Enough to tell whether a run learned from a given person, without listing names."""
+        return digest("person", person)
+
+    def people_of(self, run: str) -> set[str]:
+        """The pseudonyms of those whose photos a run learned from."""
+        if not any(file.path == "people.json" for file in self.client.list_artifacts(run)):
+            return set()
+        return set(json.loads(mlflow.artifacts.load_text(f"{self.client.get_run(run).info.artifact_uri}/people.json"))["people"])

@@ -1,0 +1,32 @@
+"""A faceguise ONNX file as an MLflow model. It is saved as source, so it needs no pickle and no faceguise."""
+
+import json
+
+import numpy as np
+import onnxruntime
+from mlflow.models import set_model
+from mlflow.pyfunc import PythonModel, PythonModelContext
+
+
+class OnnxFaces(PythonModel):
+    _skip_type_hint_validation = True  # the signature is given explicitly
+
+    def load_context(self, context: PythonModelContext) -> None:
+        self.session = onnxruntime.InferenceSession(context.artifacts["onnx"], providers=["CPUExecutionProvider"])
+        self.about = json.loads(self.session.get_modelmeta().custom_metadata_map["faceguise"])
+
+    def predict(self, context: object, model_input: object, params: dict | None = None) -> object:
+        """From uint8 face crops to painted crops and their alpha, or to embeddings."""
+        inputs = {"image": np.asarray(model_input, np.uint8)}
+        if params and "variant" in params:
+            names, count = self.about["people"] or self.about["variants"], len(inputs["image"])
+            if params["variant"] not in names:
+                raise ValueError(f"variant must be one of {names}")
+            inputs["variant"] = np.full(count, names.index(params["variant"]), np.int64)
+            random = np.random.default_rng(params["seed"])
+            inputs["style"] = random.standard_normal((count, self.about["style_size"]), np.float32)
+        outputs = self.session.get_outputs()
+        return {output.name: value for output, value in zip(outputs, self.session.run(None, inputs), strict=True)}
+
+
+set_model(OnnxFaces())

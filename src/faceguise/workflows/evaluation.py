@@ -1,0 +1,120 @@
+"""Scoring a gallery on labelled photos."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from faceguise.data.catalog import Photo, scan
+from faceguise.data.cropping import find_subject
+from faceguise.data.detector import Detector
+from faceguise.data.layouts import lfw_pairs
+from faceguise.errors import FaceguiseError, UnusablePhoto
+from faceguise.metrics import matching
+from faceguise.metrics.intervals import mean_with_interval
+from faceguise.progress import track
+from faceguise.recognition.embedders import Embedder, load_embedder
+from faceguise.recognition.gallery import Gallery
+from faceguise.runtime import parallel_map
+from faceguise.workflows.enrolment import EmbedderChoice, embedder_settings, open_gallery
+
+MOST_GROUPS = 30  # a column with more values is an identifier, and gets no breakdown
+
+
+def embed_photos(photos: Sequence[Photo], embedder: Embedder, aligned: bool = False) -> list[np.ndarray | str]:
+    """Each photo's embedding, or the reason that it has none."""
+    detector = Detector()
+
+    def attempt(photo: Photo) -> np.ndarray | str:
+        try:
+            return embedder.embed_face(*find_subject(photo, detector, aligned))
+        except UnusablePhoto as error:
+            return str(error)
+
+    return list(track(parallel_map(attempt, photos), "Embedding", len(photos)))
+
+
+def evaluate(
+    gallery: Path, photos: Path, embedder: EmbedderChoice | None = None, far: float = 0.01, aligned: bool = False
+) -> dict[str, Any]:
+    """People who are not in the gallery count as strangers. A probe with no face found counts as wrong."""
+    enrolled, chosen = open_gallery(gallery, embedder)
+    probes = scan(photos)
+    return score_gallery(enrolled, probes, embed_photos(probes, chosen, aligned), far)
+
+
+def score_gallery(
+    gallery: Gallery, photos: Sequence[Photo], embeddings: Sequence[np.ndarray | str], far: float = 0.01
+) -> dict[str, Any]:
+    probes, rows, skipped = [], [], []
+    for photo, embedding in zip(photos, embeddings, strict=True):
+        if isinstance(embedding, str) and not embedding.startswith(("no face", "several faces")):
+            skipped.append({"source": photo.source, "reason": embedding})
+        elif not isinstance(embedding, str) and gallery.holds(embedding):
+            skipped.append({"source": photo.source, "reason": "it is enrolled in the gallery, so it is no probe"})
+        else:
+            probes.append(photo)
+            rows.append(None if isinstance(embedding, str) else embedding)
+    if not probes or not gallery.people:
+        raise FaceguiseError("There is nothing to score. Give photos that were not enrolled, in person folders.")
+    found = np.array([row is not None for row in rows])
+    scores = np.full((len(probes), len(gallery.people)), -np.inf, np.float32)
+    if found.any():
+        scores[found] = gallery.scores(np.stack([row for row in rows if row is not None]))
+    people = np.array([photo.person for photo in probes], object)
+    truth, threshold = pd.Index(gallery.people).get_indexer(people), gallery.threshold(far)
+
+    def measure(chosen: np.ndarray) -> dict[str, Any]:
+        return _measure(scores[chosen], truth[chosen], people[chosen], threshold, far)
+
+    labels = pd.DataFrame([photo.columns | {"variant": photo.variant} for photo in probes]).fillna("")
+    breakdown = {
+        column: {value: measure(chosen) for value, chosen in labels.groupby(column).indices.items()}
+        for column in labels
+        if column == "variant" or labels[column].nunique() <= MOST_GROUPS
+    }
+    wrong = np.flatnonzero(found & (truth >= 0) & (scores.argmax(1) != truth))
+    confusions = Counter((people[row], gallery.people[scores[row].argmax()]) for row in wrong)
+    worst = [
+        {"source": probes[row].source, "person": people[row], "taken_for": gallery.people[scores[row].argmax()]}
+        | {"score": float(scores[row].max()), "own_score": float(scores[row, truth[row]])}
+        | {"times": confusions[people[row], gallery.people[scores[row].argmax()]]}
+        for row in sorted(wrong, key=lambda row: scores[row, truth[row]] - scores[row].max())[:20]
+    ]
+    header = {"enrolled": len(gallery.people), "far": far, "threshold": threshold}
+    return header | {"all": measure(np.arange(len(probes))), "by": breakdown, "confusions": worst, "skipped": skipped}
+
+
+def _measure(scores: np.ndarray, truth: np.ndarray, people: np.ndarray, threshold: float, far: float) -> dict[str, Any]:
+    known, accepted = truth >= 0, scores.max(1) > threshold
+    result: dict[str, Any] = {"probes": int(known.sum()), "strangers": int((~known).sum())}
+    result["no_face"] = int(np.isinf(scores[:, 0]).sum())
+    if (~known).any():
+        result["strangers_accepted"] = float(accepted[~known].mean())
+    if not known.any():
+        return result
+    ranks = matching.ranks_of_truth(scores[known], truth[known])
+    interval = mean_with_interval(ranks == 1, people[known].astype(str))
+    result |= {"rank1": interval["mean"], "rank1_low": interval["low"], "rank1_high": interval["high"]}
+    result |= {"rank5": float((ranks <= 5).mean()), "cmc": matching.cmc(ranks, min(20, scores.shape[1]))}
+    result["named_correctly"] = float(((ranks == 1) & accepted[known]).mean())
+    result["named_wrongly"] = float(((ranks > 1) & accepted[known]).mean())
+    own = truth[:, None] == np.arange(scores.shape[1])
+    if len(impostor := scores[~own & np.isfinite(scores)]) > 1:
+        result |= {"tar": matching.tar_at_far(scores[own], impostor, far), "roc": matching.roc(scores[own], impostor)}
+    return result
+
+
+def evaluate_pairs(pairs: Path, photos: Path, embedder: EmbedderChoice = "facenet") -> dict[str, float]:
+    """LFW's verification protocol, from its `pairs.txt` and the folder of its people."""
+    listed = lfw_pairs(pairs, photos)
+    paths = sorted({path for pair in listed for path in pair[:2]})
+    found = embed_photos([Photo(path, path.name) for path in paths], load_embedder(embedder_settings(embedder)))
+    vectors = {path: row for path, row in zip(paths, found, strict=True) if not isinstance(row, str)}
+    scores = np.array([vectors[a] @ vectors[b] if a in vectors and b in vectors else -np.inf for a, b, _, _ in listed])
+    same, folds = (np.array([pair[column] for pair in listed]) for column in (2, 3))
+    accuracy = matching.pairs_accuracy(scores, same, folds)
+    return {"accuracy": accuracy, "pairs": len(listed), "folds": len(set(folds)), "no_face": len(paths) - len(vectors)}

@@ -1,0 +1,1 @@
+"""A workspace: its folders, its parameters, and its git and DVC repositories."""

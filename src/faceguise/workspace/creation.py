@@ -1,0 +1,93 @@
+"""Making a workspace, and bringing photos into it."""
+
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from faceguise.data.catalog import Photo, scan
+from faceguise.data.cropping import find_subject
+from faceguise.data.detector import Detector
+from faceguise.data.importer import import_photos
+from faceguise.data.sheets import write_sheet
+from faceguise.errors import FaceguiseError, UnusablePhoto
+from faceguise.files import locked
+from faceguise.names import PLAIN
+from faceguise.progress import say, summary
+from faceguise.recognition.embedders import EmbedderSettings, load_embedder
+from faceguise.workspace import repository
+from faceguise.workspace.layout import Workspace
+from faceguise.workspace.params import edit_params
+
+TEMPLATE = Path(__file__).parents[1] / "template"
+WITHOUT_EXAMPLES = ["mask", "sunglasses"]
+MOST_VARIANTS = 12
+
+
+def create_workspace(folder: Path) -> Workspace:
+    """Files that are there already are left as they are, so an interrupted `init` can be repeated."""
+    workspace = Workspace(folder.resolve())
+    pipeline = folder / "dvc.yaml"
+    if pipeline.exists() and "faceguise stage" not in pipeline.read_text("utf-8"):
+        raise FaceguiseError(f"{folder} holds another DVC pipeline. Choose a new folder.")
+    for source in sorted(path for path in TEMPLATE.rglob("*") if path.is_file()):
+        target = folder / source.relative_to(TEMPLATE).as_posix().replace("dot-", ".")
+        if not target.exists():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, target)
+        elif target.name == ".gitignore" and source.read_text("utf-8") not in target.read_text("utf-8"):
+            with target.open("a", encoding="utf-8") as file:
+                file.write("\n" + source.read_text("utf-8"))
+    if not (folder / ".git").exists():
+        repository.run(workspace, ["git", "init", "--quiet", "--initial-branch=main"])
+    return workspace
+
+
+def bring_in(
+    workspace: Workspace, source: Path, format: str | None = None, pattern: str | None = None, sheet: Path | None = None
+) -> None:
+    """Copy photos into `data/`, version them, and list their variants in `params.yaml`."""
+    with locked(workspace.scratch / "import"):
+        photos = import_photos(source, workspace.data, format, pattern, sheet)
+        manifest = workspace.scratch / "import-manifest.csv"
+        rows = (
+            vars(photo) | {"status": "skipped" if photo.skipped else "used", "reason": photo.skipped} for photo in photos
+        )
+        write_sheet(manifest, ["source", "person", "variant", "status", "reason"], rows)
+        repository.version_data(workspace)
+        variants = _variants_in(scan(workspace.data))
+        edit_params(workspace.params, {"variants": variants})
+    say(f"Imported {len(photos)} files: {summary(photo.skipped for photo in photos)}. Each has a row in {manifest}.")
+    say(f"params.yaml now lists these variants: {', '.join(variants)}.")
+
+
+def _variants_in(photos: Sequence[Photo]) -> list[str]:
+    counts = Counter(photo.variant for photo in photos if not photo.skipped and photo.variant != PLAIN)
+    if len(counts) > MOST_VARIANTS:
+        say(f"The photos show {len(counts)} variants. Only the {MOST_VARIANTS} most common are switched on.")
+    return sorted(name for name, _ in counts.most_common(MOST_VARIANTS)) or WITHOUT_EXAMPLES
+
+
+def suit_params(workspace: Workspace) -> None:
+    """Look at the photos, and set what follows from them."""
+    photos = [photo for photo in scan(workspace.data) if not photo.skipped]
+    detector, sides, looked_at = Detector(), [], photos[:: max(1, len(photos) // 24)]
+    for photo in looked_at:
+        try:
+            box = find_subject(photo, detector)[1].box
+            sides.append(box[3] - box[1])
+        except UnusablePhoto:
+            continue
+    changes: dict[str, Any] = {"faces.size": 96 if sides and np.median(sides) >= 100 else 64}
+    if len(sides) < len(looked_at) / 2:
+        say("Few of the photos show a face that can be found. If they are tight face crops, set faces.crop to none.")
+    try:
+        load_embedder(EmbedderSettings())
+        changes["recogniser.model"] = "embedder"
+        say("The recogniser is pretrained FaceNet.")
+    except FaceguiseError as error:
+        say(f"{error} Until then, the recogniser is a small CNN trained from scratch.")
+    edit_params(workspace.params, changes)

@@ -1,0 +1,63 @@
+"""Where things are in a workspace."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from faceguise.errors import FaceguiseError
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @classmethod
+    def find(cls) -> "Workspace":
+        """The one that the current folder is in."""
+        if workspace := cls.nearest():
+            return workspace
+        raise FaceguiseError("This is not a faceguise workspace. Go to one, or make one with `faceguise init DIR`.")
+
+    @classmethod
+    def nearest(cls) -> "Workspace | None":
+        folders = (Path.cwd(), *Path.cwd().parents)
+        return next((cls(f) for f in folders if (f / "params.yaml").is_file() and (f / "dvc.yaml").is_file()), None)
+
+    @property
+    def home(self) -> Path:
+        """Where lasting things go. `dvc exp run --temp` works in a copy that it then deletes."""
+        original = Path(os.environ.get("DVC_ROOT", self.root)).resolve()
+        return original if self.root.resolve().is_relative_to(original / ".dvc") else self.root
+
+    @property
+    def params(self) -> Path:
+        return self.root / "params.yaml"
+
+    @property
+    def data(self) -> Path:
+        return self.root / "data"
+
+    @property
+    def work(self) -> Path:
+        return self.root / "work"
+
+    @property
+    def faces(self) -> Path:
+        return self.work / "faces"
+
+    @property
+    def reports(self) -> Path:
+        return self.root / "reports"
+
+    @property
+    def review(self) -> Path:
+        return self.root / "review"
+
+    @property
+    def scratch(self) -> Path:
+        """Caches and resume checkpoints. Deleting it loses no result."""
+        return self.home / ".faceguise"
+
+    def output(self, kind: str, name: str) -> Path:
+        """`kind` is generators, pools, filtered, arms or studies."""
+        return self.work / kind / name
