@@ -31,4 +31,12 @@ def markdown_table(rows: Sequence[Mapping[str, Any]]) -> str:
         escaped = (re.sub(r"[\\|<>\[\]`*&]", r"\\\g<0>", " ".join(cell(value).split())) for value in cells)
         return f"| {' | '.join(escaped)} |"
 
-    return "\n".join([line(columns), "|---" * len(columns) + "|", *(line([row.get(c) for c in columns]) for row in rows)])
+    return "\n".join(
+        [line(columns), "|---" * len(columns) + "|", *(line([row.get(c) for c in columns]) for row in rows)]
+    )
+
+
+def text_table(rows: Sequence[Mapping[str, Any]]) -> str:
+    lines = [list(rows[0]), *([cell(value) for value in row.values()] for row in rows)]
+    widths = [min(max(map(len, column)), 40) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

@@ -4,8 +4,8 @@ from importlib import metadata
 from pathlib import Path
 
 from faceguise.data.catalog import Photo
-from faceguise.names import PLAIN
 from faceguise.errors import FaceguiseError
+from faceguise.names import PLAIN
 
 _PGM_BYTES = 14 + 92 * 112
 _ALL = set(range(1, 11))

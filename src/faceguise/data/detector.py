@@ -88,7 +88,9 @@ class Detector:
         if (centre < 0).any() or (centre > image.shape[1::-1]).any():
             raise UnusablePhoto("its face box lies outside the photo")
         zooms = np.array([[0.7], [0.85], [1.0], [1.25]])  # users' boxes are tighter or looser than MTCNN's
-        boxes, landmarks, scores = self._describe(image, np.hstack([centre - zooms * size / 2, centre + zooms * size / 2]))
+        boxes, landmarks, scores = self._describe(
+            image, np.hstack([centre - zooms * size / 2, centre + zooms * size / 2])
+        )
         if scores.max() < 0.2:
             return Face(corners, corners[:2] + TYPICAL_LANDMARKS * size, float(scores.max()), corners)
         return Face(np.average(boxes, 0, scores**4), np.average(landmarks, 0, scores**4), float(scores.max()), corners)

@@ -43,7 +43,9 @@ class Face:
         if self.given is not None:
             return photo, self
         corner = np.array([left, top])
-        return photo[top:bottom, left:right], Face(self.box - np.tile(corner, 2), self.landmarks - corner, self.confidence)
+        return photo[top:bottom, left:right], Face(
+            self.box - np.tile(corner, 2), self.landmarks - corner, self.confidence
+        )
 
     def frame(self, crop: Crop | EmbedderCrop) -> np.ndarray:
         if crop == "aligned":

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from faceguise.data import archives
 from faceguise.data.catalog import EXAMPLES, SHEET_NAME, Photo, list_files, read_photos_csv, scan, write_photos_csv
-from faceguise.names import PLAIN
 from faceguise.data.images import read_image
 from faceguise.data.layouts import LAYOUTS, from_pattern, recognise_layout
 from faceguise.errors import FaceguiseError, UnusablePhoto
 from faceguise.files import atomic, file_digest, safe_name
+from faceguise.names import PLAIN
 from faceguise.progress import say, track
 from faceguise.runtime import parallel_map
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from faceguise.data.catalog import Photo
-from faceguise.names import PLAIN, person_name, variant_name
 from faceguise.errors import FaceguiseError
 from faceguise.files import read_user_text
+from faceguise.names import PLAIN, person_name, variant_name
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ import pandas as pd
 from pydantic import Field
 
 from faceguise.data.catalog import Photo
-from faceguise.names import person_name
 from faceguise.data.cropping import content_id, crop_photos
 from faceguise.data.duplicates import group_copies, thumbnail
 from faceguise.data.geometry import Crop
@@ -17,6 +16,7 @@ from faceguise.data.splits import SplitSettings, assign_roles, assign_uses
 from faceguise.data.store import LANDMARK_COLUMNS, USER_COLUMN, FaceSet, ShardWriter
 from faceguise.errors import FaceguiseError, UnusablePhoto
 from faceguise.files import atomic, read_json, write_json
+from faceguise.names import person_name
 from faceguise.progress import say, summary
 from faceguise.settings import Settings
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from faceguise.errors import FaceguiseError
 from faceguise.files import atomic, read_user_text
+from faceguise.names import person_name
 
 MAX_SHEET_BYTES = 500 * 2**20
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -60,6 +61,13 @@ def write_sheet(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, 
         writer = csv.writer(file)
         writer.writerow(map(_guarded, columns))
         writer.writerows([_guarded(row.get(column)) for column in columns] for row in rows)
+
+
+def remove_rows(path: Path, person: str) -> None:
+    """Take one person out of a sheet that has a `person` column."""
+    if rows := [row for _, row in read_sheet(path, "person", {})]:
+        columns = list(dict.fromkeys(column for row in rows for column in row))
+        write_sheet(path, columns, (row for row in rows if person_name(row.get("person", "")) != person))
 
 
 def _guarded(value: Any) -> Any:

@@ -7,17 +7,19 @@ import pandas as pd
 from pydantic import Field
 
 from faceguise.data.catalog import Photo
-from faceguise.names import PLAIN
 from faceguise.data.store import USER_COLUMN, FaceSet
 from faceguise.errors import FaceguiseError
 from faceguise.files import seed_from
+from faceguise.names import PLAIN
 from faceguise.settings import Settings
 
 SESSION = USER_COLUMN + "session"
 
 
 class SplitSettings(Settings):
-    protocol: Literal["strict", "paper"] = Field("strict", description="`paper` lets models see half of enrolled people's variants")
+    protocol: Literal["strict", "paper"] = Field(
+        "strict", description="`paper` lets models see half of enrolled people's variants"
+    )
     donors: float = Field(0.5, ge=0, lt=1, description="Share of people who teach instead of being tested")
     validation: float = Field(0.4, ge=0, lt=1, description="Share of donors who choose checkpoints and arms")
     train_photos: int | None = Field(None, ge=1, description="Plain training photos per person; half if unset")
@@ -35,8 +37,7 @@ def assign_roles(photos: list[Photo], settings: SplitSettings) -> dict[str, str]
     for photo in photos:
         if photo.person and photo.role and fixed.setdefault(photo.person, photo.role) != photo.role:
             raise FaceguiseError(
-                f"{photo.person!r} is both {fixed[photo.person]} and {photo.role} in photos.csv. "
-                "A person has one role."
+                f"{photo.person!r} is both {fixed[photo.person]} and {photo.role} in photos.csv. A person has one role."
             )
     roles = {"": "donor"}
     for person in {photo.person for photo in photos} - {""}:

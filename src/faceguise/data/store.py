@@ -1,5 +1,6 @@
 """Face crops on disk: a table, and a few memory-mapped shards. Prepared faces and pools share this format."""
 
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from faceguise.data.sheets import remove_rows
 from faceguise.errors import FaceguiseError
-from faceguise.files import check_stamp, digest, read_json, stamp, write_json
+from faceguise.files import atomic, check_stamp, digest, read_json, stamp, write_json
 
 SHARD_BYTES = 2**27
 LANDMARK_COLUMNS = [f"{axis}{point}" for point in range(5) for axis in "xy"]
@@ -92,6 +94,18 @@ class FaceSet:
     def digest(self) -> str:
         """Changes with any pixel or label, since an `id` is a hash of the pixels."""
         return digest(self.table[COLUMNS].drop(columns="source").to_numpy().tolist())
+
+
+def remove_person(folder: Path, person: str) -> None:
+    """Rewrite the set in `folder` without one person's faces and manifest rows."""
+    faces = FaceSet.open(folder)
+    others = faces[faces.table.person != person]
+    with atomic(folder) as draft:
+        shutil.copytree(folder, draft, ignore=shutil.ignore_patterns("shard-*"))
+        writer = ShardWriter(draft)
+        places = [writer.add(image) for some in others.batches(256) for image in some.images()]
+        writer.finish(others.table.assign(**{key: [place[key] for place in places] for key in ("shard", "slot")}))
+        remove_rows(draft / "manifest.csv", person)
 
 
 class ShardWriter:

@@ -8,7 +8,9 @@ from faceguise.data.store import FaceSet
 from faceguise.recognition.recogniser import Recogniser
 
 
-def two_rounds(real: FaceSet, pool: FaceSet, fit_judge: Callable[[FaceSet], Recogniser]) -> tuple[np.ndarray, np.ndarray]:
+def two_rounds(
+    real: FaceSet, pool: FaceSet, fit_judge: Callable[[FaceSet], Recogniser]
+) -> tuple[np.ndarray, np.ndarray]:
     """For each image, the round that kept it (0 for neither), and the last judge's confidence in its person.
 
     A judge fitted on real photos keeps what it names correctly. A second one, fitted with those added, tries

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from faceguise.names import PLAIN
 from faceguise.data.store import FaceSet
 from faceguise.filtering.edits import edit_strengths
 from faceguise.filtering.identity import two_rounds
 from faceguise.filtering.verdicts import KEPT, NO_EDIT, WRONG_PERSON
+from faceguise.names import PLAIN
 from faceguise.recognition.recogniser import Recogniser, RecogniserSettings, fit_recogniser
 from faceguise.settings import Settings
 from faceguise.synthesis.lessons import Lessons
@@ -21,7 +21,9 @@ LEAST_EDIT = 10.0
 
 
 class FilterSettings(Settings):
-    judge: RecogniserSettings = Field(RecogniserSettings(), description="The recogniser that checks identity")
+    judge: RecogniserSettings = Field(
+        RecogniserSettings(), description="The recogniser that checks identity, with the keys of `recogniser`"
+    )
     least_edit: float = Field(LEAST_EDIT, ge=0, description="Grey levels by which the variant's region must change")
 
 

@@ -11,8 +11,8 @@ CRITERIA = ("same person", "lifelike", "natural features", "face not wholly hidd
 class Verdicts:
     """Maps an image's id to whether it was accepted, oldest first."""
 
-    def __init__(self, folder: Path) -> None:
-        self._path = folder / "verdicts.json"
+    def __init__(self, folder: Path, method: str) -> None:
+        self._path = folder / f"{method}.json"
 
     def read(self) -> dict[str, bool]:
         if not self._path.exists():

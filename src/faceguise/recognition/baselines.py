@@ -17,7 +17,9 @@ def _grey(images: np.ndarray) -> np.ndarray:
 
 def _nearest_eigenface(training: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarray:
     pca = PCA(min(100, len(training) - 1), whiten=True, random_state=0)
-    neighbours = KNeighborsClassifier(1, metric="cosine").fit(pca.fit_transform(training.reshape(len(training), -1)), people)
+    neighbours = KNeighborsClassifier(1, metric="cosine").fit(
+        pca.fit_transform(training.reshape(len(training), -1)), people
+    )
     return neighbours.predict(pca.transform(probes.reshape(len(probes), -1)))
 
 

@@ -12,9 +12,9 @@ import pandas as pd
 import safetensors
 import safetensors.numpy
 
-from faceguise.names import PLAIN
 from faceguise.errors import FaceguiseError
 from faceguise.files import atomic, check_stamp, stamp
+from faceguise.names import PLAIN
 from faceguise.recognition.embedders import Embedder
 
 DAMPING = 2.0

@@ -10,10 +10,10 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from faceguise.names import PLAIN
 from faceguise.data.store import FaceSet
 from faceguise.devices import autocast, device
 from faceguise.metrics.cost import count_cost
+from faceguise.names import PLAIN
 from faceguise.recognition.embedders import EmbedderSettings, load_embedder
 from faceguise.recognition.gallery import Gallery
 from faceguise.recognition.networks import NETWORKS, Classifier
@@ -51,7 +51,10 @@ class RecogniserSettings(Settings):
         None, description="A paper's recogniser at its published size"
     )
     model: str = Field("cnn", description=f"{', '.join(NETWORKS)}, or `embedder` for a pretrained one")
-    embedder: EmbedderSettings = Field(EmbedderSettings(), description="The pretrained embedder")
+    embedder: EmbedderSettings = Field(
+        EmbedderSettings(),
+        description="The pretrained one: source, and for other tools' ONNX files size, crop, mean, deviation and channels",
+    )
     seeds: int = Field(3, ge=1, le=50, description="Trainings of each arm")
     steps: int = Field(500, ge=1, description="Training steps, the same in every arm")
     batch: int = Field(32, ge=2, description="Faces in a step")
@@ -166,4 +169,6 @@ def _fit_gallery(faces: FaceSet, settings: EmbedderSettings, augment: Augment, s
         copies = np.concatenate([to_pixels(augment(from_pixels(b.images()))).cpu() for b in again.batches(64)])
         faces = FaceSet.join([faces, FaceSet.of(copies, again.table.assign(variant="augmented"))])
     gallery = Gallery.of(embedder, faces.table.person, faces.table.variant, embedder.embed_faces(faces))
-    return Recogniser(gallery.people, lambda probes: 20 * gallery.scores(embedder.embed_faces(probes)), cost=embedder.cost)
+    return Recogniser(
+        gallery.people, lambda probes: 20 * gallery.scores(embedder.embed_faces(probes)), cost=embedder.cost
+    )

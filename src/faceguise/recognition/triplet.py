@@ -29,7 +29,9 @@ def fit_triplet_embedder(faces: FaceSet, settings: RecogniserSettings, run: Run)
 
         def step(progress: float) -> Iterator[Update]:
             people = torch.randperm(len(counts))[: max(2, settings.batch // _PER_PERSON)].repeat_interleave(_PER_PERSON)
-            embeddings = network.embed(bank[by_person[firsts[people] + (torch.rand(len(people)) * counts[people]).long()]])
+            embeddings = network.embed(
+                bank[by_person[firsts[people] + (torch.rand(len(people)) * counts[people]).long()]]
+            )
             distance, same = 2 - 2 * (embeddings @ embeddings.T).float(), (people[:, None] == people).to(device())
             # Every anchor, positive and negative in the batch, averaged over those that break the margin.
             shortfall = F.relu(distance[:, :, None] - distance[:, None] + MARGIN) * (same[:, :, None] & ~same[:, None])

@@ -37,4 +37,11 @@ def write_evaluation(scores: dict[str, Any], photos: Path, path: Path) -> None:
     plots = [plot_png(cmc, "Rank", "Share identified", style=".-")] if cmc else []
     plots += [plot_png(roc, "False accepts per comparison", "True accepts", log_x=True)] if roc else []
     confusions = [confusion | {"picture": thumbnail(confusion["source"])} for confusion in scores["confusions"]]
-    write_page("evaluation.html", path, scores=scores, rows=score_rows(scores), plots=map(embedded, plots), confusions=confusions)
+    write_page(
+        "evaluation.html",
+        path,
+        scores=scores,
+        rows=score_rows(scores),
+        plots=map(embedded, plots),
+        confusions=confusions,
+    )

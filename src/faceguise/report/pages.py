@@ -25,7 +25,9 @@ def embedded(png: bytes) -> str:
     return "data:image/png;base64," + base64.b64encode(png).decode()
 
 
-def plot_png(lines: Mapping[str, Sequence[Sequence[float]]], x: str, y: str, log_x: bool = False, style: str = "-") -> bytes:
+def plot_png(
+    lines: Mapping[str, Sequence[Sequence[float]]], x: str, y: str, log_x: bool = False, style: str = "-"
+) -> bytes:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(5, 3.4), layout="constrained")

@@ -63,9 +63,13 @@ class Findings:
         elif gain["low"] > 0:
             sentences.append(f"Synthesis helps: it beats the best cheap control, “{control}” ({difference}).")
         elif gain["mean"] > 0:
-            sentences.append(f"It is ahead of the best cheap control, “{control}”, but that may be chance ({difference}).")
+            sentences.append(
+                f"It is ahead of the best cheap control, “{control}”, but that may be chance ({difference})."
+            )
         else:
-            sentences.append(f"Synthesis did not help here: the cheap control “{control}” does as well or better ({difference}).")
+            sentences.append(
+                f"Synthesis did not help here: the cheap control “{control}” does as well or better ({difference})."
+            )
         if plain := arm["plain_over_none"]:
             sentences.append(f"On plain photos it changes accuracy by {100 * plain['mean']:+.1f} points.")
         if real["people"] < FEW_PEOPLE:
@@ -79,7 +83,9 @@ class Findings:
         return {
             "recommended": {"arm": self.comparison["recommended"]} | means(self.chosen),
             "arms": {name: means(arm) for name, arm in self.comparison["arms"].items()},
-            "pools": {pool.name: {key: round(value, 4) for key, value in pool.metrics.items()} for pool in self.pools.values()},
+            "pools": {
+                pool.name: {key: round(value, 4) for key, value in pool.metrics.items()} for pool in self.pools.values()
+            },
         }
 
     def accuracy_rows(self) -> list[dict[str, Any]]:
@@ -115,13 +121,18 @@ class Findings:
         )
 
     def _drawn(self, method: str, variant: str) -> bool:
-        return any(record.details["method"] == method and variant in record.details["drawn"] for record in self.generators)
+        return any(
+            record.details["method"] == method and variant in record.details["drawn"] for record in self.generators
+        )
 
     def _shared_judge(self) -> bool:
         """Whether one pretrained embedder both filtered the pools and scored the arms."""
         judges = [pool.params["judge"] for pool in self.pools.values()]
         scorer = self.arms[0].params
-        return any(judge["model"] == scorer["model"] == "embedder" and judge["embedder"] == scorer["embedder"] for judge in judges)
+        return any(
+            judge["model"] == scorer["model"] == "embedder" and judge["embedder"] == scorer["embedder"]
+            for judge in judges
+        )
 
     @staticmethod
     def _picture(path: Path) -> str | None:

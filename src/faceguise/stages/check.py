@@ -1,5 +1,7 @@
 """Stops a run that can't work, before any training."""
 
+import json
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import Field
@@ -11,17 +13,17 @@ from faceguise.files import write_text
 from faceguise.filtering.pools import FilterSettings
 from faceguise.metrics.features import QualitySettings
 from faceguise.names import PLAIN
-from faceguise.progress import say
 from faceguise.recognition.embedders import load_embedder
 from faceguise.recognition.recogniser import RecogniserSettings
 from faceguise.settings import Settings
-from faceguise.stages.inputs import method_of, split_of
-from faceguise.studies.study import study_class
+from faceguise.studies.study import STUDIES, study_class
 from faceguise.synthesis.lessons import Lessons
+from faceguise.synthesis.method import method_class, method_names
 from faceguise.synthesis.overlay import Overlay
 from faceguise.tracking.settings import TrackingSettings
 from faceguise.tuning.settings import SweepSettings
 from faceguise.workflows.pools import PoolSettings, eligible
+from faceguise.workspace.inputs import method_of, split_of
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params, validated
 
@@ -48,10 +50,37 @@ def check_params(workspace: Workspace, params: Params) -> AllSettings:
     settings = validated(AllSettings, params.values)
     for name in params.methods:
         if unknown := set(method_of(workspace, params, name).variants or ()) - set(params.variants):
-            raise FaceguiseError(f"params.yaml: methods.{name}.variants names {min(unknown)!r}, but `variants` does not.")
+            raise FaceguiseError(
+                f"params.yaml: methods.{name}.variants names {min(unknown)!r}, but `variants` does not."
+            )
     for name in settings.studies:
         params.block(f"studies.{name}", study_class(name))
+        if name not in params.methods:
+            raise FaceguiseError(f"params.yaml: the study {name} needs {name} under `methods` too.")
     return settings
+
+
+def every_key() -> Iterator[dict[str, str]]:
+    """A row for each key that `params.yaml` may hold."""
+    yield from _keys(AllSettings, "")
+    for name in method_names():
+        yield from _keys(method_class(name), f"methods.{name}.")
+    for name in STUDIES:
+        yield from _keys(study_class(name), f"studies.{name}.")
+    yield from _keys(SweepSettings, "sweeps.NAME.")
+
+
+def _keys(kind: type[Settings], prefix: str) -> Iterator[dict[str, str]]:
+    for name, field in kind.model_fields.items():
+        if field.description is None and isinstance(field.annotation, type) and issubclass(field.annotation, Settings):
+            yield from _keys(field.annotation, f"{prefix}{name}.")
+            continue
+        default = field.default.model_dump(exclude_unset=True) if isinstance(field.default, Settings) else field.default
+        yield {
+            "Key": prefix + name,
+            "Default": "" if field.is_required() else json.dumps(default),
+            "Meaning": field.description or "",
+        }
 
 
 def run(workspace: Workspace, params: Params, name: str) -> None:
@@ -65,8 +94,6 @@ def run(workspace: Workspace, params: Params, name: str) -> None:
     for recogniser in (settings.recogniser, settings.filter.judge):
         if recogniser.pretrained:
             load_embedder(recogniser.embedder)
-    if settings.filter.judge.pretrained and settings.filter.judge.embedder == settings.recogniser.embedder:
-        say("The filter's judge is also the recogniser, if that is pretrained. The report flags the filtered arms.")
     write_text(workspace.work / "checked", "The parameters and the photos suit each other.\n")
 
 

@@ -3,7 +3,9 @@
 import os
 from pathlib import Path
 
+from faceguise.errors import FaceguiseError
 from faceguise.files import digest, file_digest, write_text
+from faceguise.filtering.verdicts import Verdicts
 from faceguise.stages import STAGES
 from faceguise.tracking.server import require_reachable
 from faceguise.workspace.fingerprints import fingerprint
@@ -19,16 +21,22 @@ def run(workspace: Workspace, params: Params, name: str) -> None:
             source = params.get(f"{key}.embedder.source") or "facenet"
             file = os.environ.get("FACEGUISE_FACENET", "") if source == "facenet" else source
             prints[stage] += _content(Path(file)) if file else ""
+    studies = list(params.get("studies") or {})
+    if odd := [name for name in (*params.methods, *studies) if not str(name).isidentifier()]:
+        raise FaceguiseError(f"params.yaml: {odd[0]!r} is not the name of a method. See `faceguise methods`.")
     for method in params.methods:
+        prints[f"verdicts-{method}"] = digest(Verdicts(workspace.review, method).read())
         own_file = workspace.root / "methods" / f"{method}.py"
         prints[f"method-{method}"] = fingerprint(f"synthesis.methods.{method}", own_file)
         if folder := params.get(f"methods.{method}.folder"):
-            prints[f"method-{method}"] += _content(workspace.root / folder)
-    for study in params.get("studies") or {}:
-        prints[f"study-{study}"] = fingerprint(f"studies.{study}") + fingerprint(f"synthesis.methods.{study}")
+            prints[f"method-{method}"] += _content(workspace.root / str(folder))
+    for study in studies:
+        prints[f"study-{study}"] = fingerprint(f"studies.{study}")
+        if folder := params.get(f"studies.{study}.folder"):
+            prints[f"study-{study}"] += _content(workspace.root / folder)
     for file, text in prints.items():
         write_text(workspace.work / "code" / file, text)
-    write_text(workspace.work / "code" / "verdicts", _content(workspace.review / "verdicts.json"))
+    (workspace.work / "studies").mkdir(exist_ok=True)  # `register` depends on it even when there are none
 
 
 def _content(path: Path) -> str:

@@ -9,9 +9,9 @@ from faceguise.filtering.pools import FilterSettings, filter_pool, tally
 from faceguise.filtering.verdicts import KEPT
 from faceguise.progress import say
 from faceguise.records import Record
-from faceguise.stages.inputs import examiner_of, split_of
 from faceguise.workflows.pools import MANIFEST_COLUMNS
 from faceguise.workflows.samples import write_pool_samples
+from faceguise.workspace.inputs import examiner_of, split_of
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params
 
@@ -34,7 +34,7 @@ def run(workspace: Workspace, params: Params, name: str) -> None:
     }
     with atomic(workspace.output("filtered", name)) as draft:
         record.save(draft)
-        scores.to_parquet(draft / "scores.parquet")
+        scores.assign(id=pool.table.id).to_parquet(draft / "scores.parquet")
         rows = judged.table.round(3).astype(object).where(judged.table.notna(), "").to_dict("records")
         write_sheet(draft / "manifest.csv", [*MANIFEST_COLUMNS, *scores.columns], rows)
         write_pool_samples(judged, examiner.lessons.training, draft)

@@ -2,10 +2,10 @@
 
 from faceguise.data.prepare import FaceSettings
 from faceguise.progress import say
-from faceguise.stages.inputs import method_of, split_of
 from faceguise.synthesis.painter import can_paint
 from faceguise.workflows.generators import painters_of, wanted_variants
 from faceguise.workflows.pools import PoolSettings, paint_all, rows_of, write_pool
+from faceguise.workspace.inputs import method_of, split_of
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params
 

@@ -2,10 +2,10 @@
 
 from faceguise.data.prepare import missed_probes
 from faceguise.data.splits import Split
+from faceguise.data.store import FaceSet
 from faceguise.files import atomic
 from faceguise.recognition.recogniser import RecogniserSettings
 from faceguise.synthesis.lessons import Lessons
-from faceguise.data.store import FaceSet
 from faceguise.workflows.arms import CONTROLS, control_arm, pool_arm, score_arms
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params

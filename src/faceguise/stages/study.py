@@ -1,12 +1,11 @@
 """Runs one paper's experiment."""
 
-
 from faceguise.data.prepare import missed_probes
 from faceguise.files import atomic, read_json
 from faceguise.filtering.verdicts import Verdicts
 from faceguise.progress import say
-from faceguise.stages.inputs import examiner_of, split_of
 from faceguise.studies.study import Bench, as_markdown, study_class
+from faceguise.workspace.inputs import examiner_of, split_of
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params
 from faceguise.workspace.pools import judged_pool
@@ -22,7 +21,7 @@ def run(workspace: Workspace, params: Params, name: str) -> None:
             protocol=about["protocol"],
             examiner=examiner_of(workspace, params),
             pool=judged_pool(workspace, name),
-            verdicts=Verdicts(workspace.review).read(),
+            verdicts=Verdicts(workspace.review, name).read(),
             generators=workspace.output("generators", name),
             seed=params.seed,
             out=draft,

@@ -55,7 +55,11 @@ class DisguiseStudy(Study):
             else bench.score(Arm(name, FaceSet.join(parts), CLASSICAL), self.recogniser)
             for name, parts in recipes.items()
         ]
-        kept = {"Images": len(pool), "Kept in round 1": int((kept_in == 1).sum()), "In round 2": int((kept_in == 2).sum())}
+        kept = {
+            "Images": len(pool),
+            "Kept in round 1": int((kept_in == 1).sum()),
+            "In round 2": int((kept_in == 2).sum()),
+        }
         kept |= {"Reviewed": int(verdicts.notna().sum()), "Accepted": int(verdicts.eq(True).sum())}
         return {"Accuracy": arms, "Filters": [kept], "Quality": _quality(bench), "Cost": _cost(bench)}
 
@@ -77,7 +81,12 @@ def _quality(bench: Bench) -> list[Row]:
 
 
 def _cost(bench: Bench) -> list[Row]:
-    titles = {"parameters": "Parameters", "gmac": "GMac", "training_s": "Training, s", "images_per_s": "Images a second"}
+    titles = {
+        "parameters": "Parameters",
+        "gmac": "GMac",
+        "training_s": "Training, s",
+        "images_per_s": "Images a second",
+    }
     records = records_under(bench.generators).values()
     return [{"Generator": r.name} | {title: r.metrics.get(key) for key, title in titles.items()} for r in records]
 

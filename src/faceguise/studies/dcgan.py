@@ -44,7 +44,9 @@ class LadderStudy(Study):
 
     preset: Literal["cpu", "paper"] = Field("cpu", description="Keys written beside it win")
     ladder: list[int] = Field([0, 100, 250, 500], min_length=1, description="Images added per person")
-    triplet: RecogniserSettings = Field(RecogniserSettings(steps=1000, batch=64), description="The embedder trained per arm")
+    triplet: RecogniserSettings = Field(
+        RecogniserSettings(steps=1000, batch=64), description="The embedder trained per arm"
+    )
     vgg: RecogniserSettings = Field(
         RecogniserSettings(model="vgg16", size=32, width=16, steps=800, rate=5e-4), description="The VGG-16 baseline"
     )
@@ -62,7 +64,9 @@ class LadderStudy(Study):
         def added(arm: str) -> FaceSet:
             from_gan, manipulate = ARMS[arm]
             random = np.random.default_rng(bench.seed)
-            images = samples if from_gan else np.concatenate([resize_all(s.images(), _SIDE) for s in starts.batches(256)])
+            images = (
+                samples if from_gan else np.concatenate([resize_all(s.images(), _SIDE) for s in starts.batches(256)])
+            )
             return FaceSet.of(np.stack([manipulate(image, random) for image in images]), starts.table)
 
         def accuracy(name: str, named: np.ndarray) -> str:
@@ -88,7 +92,10 @@ class LadderStudy(Study):
         top = added(LADDER_ARM)
         ladder = [{"Added per person": n} | with_triplets(str(n), top[: n * len(owners)]) for n in self.ladder]
         if embedder:
-            rows, probe_rows = np.r_[embedder.embed_faces(real), embedder.embed_faces(top)], embedder.embed_faces(probes)
+            rows, probe_rows = (
+                np.r_[embedder.embed_faces(real), embedder.embed_faces(top)],
+                embedder.embed_faces(probes),
+            )
             people = np.r_[real.table.person.to_numpy(str), top.table.person.to_numpy(str)]
             for row, n in zip(ladder, self.ladder, strict=True):
                 used = len(real) + n * len(owners)
@@ -96,7 +103,12 @@ class LadderStudy(Study):
 
         classical = {"PCA": baselines.eigenfaces, "Tensor robust PCA": baselines.tensor_robust_pca}
         others = [
-            {"Baseline": name, "Accuracy": accuracy(name, method(small.images(), real.table.person.to_numpy(str), small_probes.images()))}
+            {
+                "Baseline": name,
+                "Accuracy": accuracy(
+                    name, method(small.images(), real.table.person.to_numpy(str), small_probes.images())
+                ),
+            }
             for name, method in (classical | {"LBP histograms": baselines.lbp_histograms}).items()
         ]
         arms = []

@@ -11,17 +11,17 @@ from faceguise.data.catalog import list_files
 from faceguise.data.cropping import FaceCrop, crop_photos
 from faceguise.data.images import grid, resize_all, write_image
 from faceguise.data.store import LANDMARK_COLUMNS, FaceSet
+from faceguise.devices import device
 from faceguise.errors import FaceguiseError
 from faceguise.export.generators import OnnxPainter
 from faceguise.names import PLAIN
 from faceguise.recognition.recogniser import RecogniserSettings, fit_recogniser, in_batches
-from faceguise.records import GENERATOR_FILE
+from faceguise.records import GENERATOR_FILE, WEIGHTS_FILE
 from faceguise.studies.study import Bench, Row, Study, Tables
 from faceguise.synthesis.methods.mask_autoencoder import SIZE, TwoStageMasker
 from faceguise.synthesis.overlay.head import Pose
 from faceguise.training.augment import unchanged
 from faceguise.training.loop import Run
-from faceguise.devices import device
 
 _CPU = RecogniserSettings(model="mask_cnn", width=8, steps=400, batch=16, rate=0.002)
 _MOST_FACES = 5000
@@ -41,13 +41,17 @@ class MaskStudy(Study):
         unseen = FaceSet.join([bench.split.test_probes, bench.split.validation_probes]).where(variant=PLAIN)
         if len(unseen) < 6:
             raise FaceguiseError("This study needs plain probes. Lower split.train_photos, or add photos.")
-        sets = {"unseen photos": unseen.sample(_MOST_FACES)} | ({"other data set": self._others(painter)} if self.folder else {})
+        sets = {"unseen photos": unseen.sample(_MOST_FACES)} | (
+            {"other data set": self._others(painter)} if self.folder else {}
+        )
         pictures, coverage = [], []
         for name, faces in sets.items():
             for size in self.sizes:
                 masked, alphas = _masked(painter, resize_all(faces.images(), size))
                 bench.metrics[f"covered/{name} at {size}"] = share = _covered(alphas, faces.landmarks)
-                coverage.append({"Faces": name, "Count": len(faces), "Size": size, "Nose and mouth covered": f"{share:.1%}"})
+                coverage.append(
+                    {"Faces": name, "Count": len(faces), "Size": size, "Nose and mouth covered": f"{share:.1%}"}
+                )
                 pictures.append(resize_all(masked[:: max(1, len(masked) // 12)][:12], SIZE))
         write_image(bench.out / "masked.png", grid(pictures))
         return {
@@ -58,7 +62,9 @@ class MaskStudy(Study):
 
     def _others(self, painter: OnnxPainter) -> FaceSet:
         assert self.folder
-        crops = [c for c in crop_photos(list_files(self.folder)[:_MOST_FACES], painter.crop, SIZE) if isinstance(c, FaceCrop)]
+        crops = [
+            c for c in crop_photos(list_files(self.folder)[:_MOST_FACES], painter.crop, SIZE) if isinstance(c, FaceCrop)
+        ]
         if not crops:
             raise FaceguiseError(f"No face was found in {self.folder}.")
         table = pd.DataFrame([crop.landmarks.ravel() for crop in crops], columns=LANDMARK_COLUMNS)
@@ -73,7 +79,9 @@ class MaskStudy(Study):
             every, correct = FaceSet.of(pixels, table), np.zeros(len(table), bool)
             settings = self.recogniser.model_copy(update={"size": pixels.shape[1]})
             for fold in range(self.folds):
-                recogniser = fit_recogniser(every[folds != fold], settings, Run(f"{name}, fold {fold}", bench.seed), unchanged)
+                recogniser = fit_recogniser(
+                    every[folds != fold], settings, Run(f"{name}, fold {fold}", bench.seed), unchanged
+                )
                 correct[folds == fold] = recogniser.judge(every[folds == fold])[0]
             return bench.accuracy(name, correct, list(table.person))
 
@@ -84,7 +92,10 @@ class MaskStudy(Study):
             rows[-1]["Masked (simulated)"] = accuracy(f"masked at {size}", _masked(painter, small)[0])
         large, small_size = max(self.sizes), min(self.sizes)
         shrunk = resize_all(_masked(painter, resize_all(images, large))[0], small_size)
-        return [*rows, {"Size": f"masked at {large}, shrunk to {small_size}", "Masked (simulated)": accuracy("shrunk", shrunk)}]
+        return [
+            *rows,
+            {"Size": f"masked at {large}, shrunk to {small_size}", "Masked (simulated)": accuracy("shrunk", shrunk)},
+        ]
 
 
 def _masked(painter: OnnxPainter, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -102,7 +113,7 @@ def _covered(alphas: np.ndarray, landmarks: np.ndarray) -> float:
 
 def _retrieval(bench: Bench, faces: FaceSet) -> Row:
     """How far in yaw a face's nearest neighbours by code are, against faces picked at random."""
-    network = TwoStageMasker.load(bench.generators / "000" / "weights.safetensors").to(device())
+    network = TwoStageMasker.load(bench.generators / "000" / WEIGHTS_FILE).to(device())
     neighbours = NearestNeighbors(n_neighbors=5).fit(in_batches(network.masker.encoder, faces, SIZE)).kneighbors()[1]
     yaw = np.degrees([Pose.of(landmarks * SIZE).yaw for landmarks in faces.landmarks])
     queries = yaw.argsort()[np.linspace(0.02 * len(yaw), 0.98 * len(yaw) - 1, 6).astype(int)]

@@ -82,7 +82,9 @@ class Bench:
         if not len(self.split.test_probes):
             raise FaceguiseError("A study needs probes: enrolled people with photos beyond their training ones.")
         if not len(self.pool):
-            raise FaceguiseError(f"{name} made no images, so there is nothing to study. See its train stage's messages.")
+            raise FaceguiseError(
+                f"{name} made no images, so there is nothing to study. See its train stage's messages."
+            )
         tables = study.run(self)
         params = study.model_dump() | {"protocol": self.protocol, "seed": self.seed}
         return Record("study", name, params, self.metrics, people=self.split.training.people, details=tables)

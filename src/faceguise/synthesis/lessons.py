@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from faceguise.names import PLAIN
 from faceguise.data.splits import Split
 from faceguise.data.store import FaceSet
 from faceguise.files import seed_from
+from faceguise.names import PLAIN
 from faceguise.synthesis.overlay import Overlay
 from faceguise.synthesis.painter import Painter, paint_crop
 from faceguise.synthesis.regions import find_region

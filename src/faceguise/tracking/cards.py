@@ -19,7 +19,13 @@ def _card(name: str, facts: Mapping[str, Any]) -> str:
 
 
 def generator_card(
-    name: str, record: Record, variant: str, kept: float | None, about: dict[str, Any], commit: str, settings: TrackingSettings
+    name: str,
+    record: Record,
+    variant: str,
+    kept: float | None,
+    about: dict[str, Any],
+    commit: str,
+    settings: TrackingSettings,
 ) -> str:
     scores = record.details["variants"][variant]
     terms = "ORL faces, AT&T Laboratories Cambridge; credit them" if about["demo"] else settings.data_terms
@@ -35,7 +41,9 @@ def generator_card(
         f"KID against {against} validation photos": scores.get("kid", "not measured"),
         "FID": scores.get("fid"),
         "Features": scores.get("features"),
-        "Samples, generated and reference": f"{scores['samples']}, {scores['reference_samples']}" if "kid" in scores else None,
+        "Samples, generated and reference": f"{scores['samples']}, {scores['reference_samples']}"
+        if "kid" in scores
+        else None,
         "Images that keep the person": None if kept is None else f"{kept:.0%}",
         f"GMac at {record.params['size']} px": record.metrics["gmac"],
         "Parameters": record.metrics["parameters"],
@@ -46,5 +54,9 @@ def generator_card(
 
 def embedder_card(name: str, record: Record, commit: str, settings: TrackingSettings) -> str:
     facts = {"Base": record.params["embedder"], "Variants": ", ".join(sorted(set(record.params["variants"])))}
-    facts |= {"Data hash": record.details["data_hash"], "Commit": commit or "none yet", "Data's terms": settings.data_terms}
+    facts |= {
+        "Data hash": record.details["data_hash"],
+        "Commit": commit or "none yet",
+        "Data's terms": settings.data_terms,
+    }
     return _card(name, facts | record.metrics)

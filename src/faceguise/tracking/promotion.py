@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from faceguise.progress import say
-from faceguise.records import GENERATOR_FILE, Record
-from faceguise.tracking.cards import generator_card
+from faceguise.records import EMBEDDER_FILE, GENERATOR_FILE, Record
+from faceguise.tracking.cards import embedder_card, generator_card
 from faceguise.tracking.registry import Registered, fetch_onnx
 from faceguise.tracking.runs import Tracker
 from faceguise.workspace.params import Params
@@ -34,13 +34,32 @@ def offer_generators(
             card = generator_card(model.name, record, variant, kept, about, tracker.commit, tracker.settings)
             version = model.add(onnx, runs[folder], card, next(iter(record.details["makes"]), variant))
         if "decision" not in version.tags:
-            promoted, reason = _decide(model, version, params, onnx, variant, kept)
-            (model.crown if promoted else model.challenge)(version)
-            model.note(version, "decision", decision := f"{'champion' if promoted else 'challenger'}: {reason}")
-            say(f"{model.name} version {version.version} ({record.details['method']}) is {decision}.")
+            _announce(model, version, *_decide(model, version, params, onnx, variant, kept))
 
 
-def _decide(model: Registered, version: Any, params: Params, onnx: Path, variant: str, kept: float | None) -> tuple[bool, str]:
+def offer_embedder(tracker: Tracker, record: Record, folder: Path) -> None:
+    """Register an adapted embedder. Only real disguises can rank two, so a later one stays a challenger."""
+    model, onnx = Registered.of(tracker, "embedder"), folder / EMBEDDER_FILE
+    run = tracker.log(record, None, {"data_hash": record.details["data_hash"]})
+    version = model.version_of(onnx) or model.add(
+        onnx, run, embedder_card(model.name, record, tracker.commit, tracker.settings)
+    )
+    if "decision" not in version.tags:
+        first = model.holder() is None
+        _announce(
+            model, version, first, "nobody held the title" if first else "compare the two with `faceguise evaluate`"
+        )
+
+
+def _announce(model: Registered, version: Any, promoted: bool, reason: str) -> None:
+    (model.crown if promoted else model.challenge)(version)
+    model.note(version, "decision", decision := f"{'champion' if promoted else 'challenger'}: {reason}")
+    say(f"Version {version.version} of {model.name} is {decision}.")
+
+
+def _decide(
+    model: Registered, version: Any, params: Params, onnx: Path, variant: str, kept: float | None
+) -> tuple[bool, str]:
     tracker = model.tracker
     if kept is not None and kept < tracker.settings.least_identity:
         return False, f"only {kept:.0%} of its images keep the person, and {tracker.settings.least_identity:.0%} must"

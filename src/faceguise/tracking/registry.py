@@ -1,6 +1,7 @@
 """Registered models: adding versions, moving aliases, and fetching the ONNX file."""
 
 import json
+import os
 import re
 import shutil
 import tempfile
@@ -16,6 +17,7 @@ from mlflow.exceptions import MlflowException
 from faceguise.errors import FaceguiseError
 from faceguise.files import atomic, digest, file_digest
 from faceguise.tracking.runs import Tracker, safe_key
+from faceguise.workspace.layout import Workspace
 
 CHAMPION, CHALLENGER = "champion", "challenger"
 _SUCCESSION = "champions"  # a tag listing the versions that have held the title, oldest first
@@ -31,6 +33,17 @@ class Registered:
     @classmethod
     def of(cls, tracker: Tracker, subject: str) -> "Registered":
         return cls(tracker, f"{tracker.settings.name}-{safe_key(re.sub('[/ ]', '_', subject))}")
+
+    @classmethod
+    def named(cls, tracker: Tracker, name: str) -> "Registered":
+        """One that exists."""
+        if name not in (names := sorted(found.name for found in mlflow.search_registered_models())):
+            raise FaceguiseError(f"The registry has no model {name!r}. Its models: {', '.join(names) or 'none yet'}.")
+        return cls(tracker, name)
+
+    @classmethod
+    def all_versions(cls, tracker: Tracker) -> list[tuple["Registered", Any]]:
+        return [(cls(tracker, version.name), version) for version in mlflow.search_model_versions()]
 
     def _model(self) -> Any:
         try:
@@ -70,7 +83,9 @@ class Registered:
         self.tracker.client.set_registered_model_alias(self.name, CHALLENGER, version.version)
 
     def crown(self, version: Any) -> None:
-        self._set_succession([*(number for number in self._succession() if number != str(version.version)), str(version.version)])
+        self._set_succession(
+            [*(number for number in self._succession() if number != str(version.version)), str(version.version)]
+        )
         if (challenger := self.holder(CHALLENGER)) and challenger.version == version.version:
             self.tracker.client.delete_registered_model_alias(self.name, CHALLENGER)
 
@@ -120,15 +135,25 @@ def _save_model(onnx: Path, folder: Path, variant: str | None) -> None:
     )
 
 
+def fetch_model(uri: str) -> Path:
+    """The ONNX file of a registered model, from this workspace's store or from `MLFLOW_TRACKING_URI`."""
+    elsewhere = Workspace(Path.cwd()) if os.environ.get("MLFLOW_TRACKING_URI") else None
+    with Tracker.open(Workspace.nearest() or elsewhere or Workspace.find()) as tracker:
+        return fetch_onnx(tracker, uri)
+
+
 def fetch_onnx(tracker: Tracker, uri: str) -> Path:
     """A local copy of the ONNX file of `models:/NAME@ALIAS` or `models:/NAME/VERSION`."""
     if not (parts := re.fullmatch(r"models:/([\w.-]+)(?:@([\w-]+)|/(\d+))", uri)):
         raise FaceguiseError(f"{uri} is not of the form models:/NAME@champion or models:/NAME/3.")
-    model = Registered(tracker, parts[1])
-    version = model.holder(parts[2]) if parts[2] else next((v for v in model.versions() if str(v.version) == parts[3]), None)
+    model = Registered.named(tracker, parts[1])
+    version = (
+        model.holder(parts[2]) if parts[2] else next((v for v in model.versions() if str(v.version) == parts[3]), None)
+    )
     if version is None or "onnx" not in version.tags:
-        names = ", ".join(sorted(found.name for found in tracker.client.search_registered_models())) or "none yet"
-        raise FaceguiseError(f"The registry has no {uri}. Its models: {names}.")
+        raise FaceguiseError(
+            f"{model.name} has no {parts[2] or 'version ' + parts[3]}. `faceguise ui` shows its versions."
+        )
     path = tracker.workspace.scratch / "models" / f"{version.tags['onnx']}.onnx"
     if not path.exists():
         with atomic(path) as draft:

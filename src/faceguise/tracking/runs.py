@@ -11,18 +11,21 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import mlflow
-from mlflow.entities import Metric, Param
+from mlflow.entities import Metric, Param, ViewType
 from mlflow.exceptions import MlflowException
 
 from faceguise.errors import FaceguiseError
 from faceguise.files import digest, locked
-from faceguise.records import Record
+from faceguise.records import Record, flattened
 from faceguise.tracking.relocation import ARTIFACTS, relocate
 from faceguise.tracking.server import is_remote, local_uri, require_reachable, shown, tracking_uri
 from faceguise.tracking.settings import TrackingSettings
 from faceguise.workspace.layout import Workspace
+from faceguise.workspace.params import Params
 from faceguise.workspace.repository import git_commit
 
 # Only tables and plots are free of faces, names and embeddings.
@@ -36,14 +39,6 @@ def safe_key(text: str) -> str:
     return safe if safe == text else f"{safe}-{digest(text)[:4]}"
 
 
-def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[Param]:
-    for key, value in values.items():
-        if isinstance(value, dict) and value:
-            yield from _flattened(value, f"{prefix}{key}/")
-        else:
-            yield Param(safe_key(prefix + key), str(value)[:500])
-
-
 @dataclass
 class Tracker:
     workspace: Workspace
@@ -53,10 +48,15 @@ class Tracker:
 
     @classmethod
     @contextmanager
-    def open(cls, workspace: Workspace, settings: TrackingSettings) -> Iterator["Tracker"]:
+    def open(cls, workspace: Workspace) -> Iterator["Tracker"]:
         """Held under a lock, since processes that create the SQLite store together crash."""
         require_reachable(workspace)
         uri = tracking_uri(workspace)
+        settings = (
+            Params.read(workspace.params).block("tracking", TrackingSettings)
+            if workspace.params.exists()
+            else TrackingSettings()
+        )
         os.environ.pop("MLFLOW_RUN_ID", None)  # `mlflow run` hands its own run down
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
         os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
@@ -101,22 +101,53 @@ class Tracker:
         now = int(time.time() * 1000)
         metrics = [Metric(safe_key(name), value, now, 0) for name, value in record.metrics.items()]
         metrics += [Metric(safe_key(name), y, now, x) for name, curve in record.curves.items() for x, y in curve]
-        self.client.log_batch(run, metrics, list(_flattened(record.params)))
-        self.client.log_dict(run, {"people": sorted(map(self.pseudonym, record.people))}, "people.json")
-        patterns = _HARMLESS_FILES if self.remote and not self.settings.send_faces else _LOCAL_FILES
-        for file in sorted({file for pattern in patterns for file in folder.glob(pattern)}) if folder else ():
-            self.client.log_artifact(run, str(file))
+        params = [Param(safe_key(key), str(value)[:500]) for key, value in flattened(record.params).items()]
+        self.client.log_batch(run, metrics, params)
+        if record.people or record.shown:
+            people = {"people": record.people, "shown": record.shown}
+            self.client.log_dict(
+                run, {how: sorted(map(self.pseudonym, who)) for how, who in people.items()}, "people.json"
+            )
+        if folder:
+            self.attach(run, folder)
         self.client.set_terminated(run, "FAILED" if record.details.get("fault") else "FINISHED")
         self.client.set_tag(run, "complete", "yes")
         return run
+
+    def attach(self, run: str, folder: Path) -> None:
+        patterns = _HARMLESS_FILES if self.remote and not self.settings.send_faces else _LOCAL_FILES
+        for file in sorted({file for pattern in patterns for file in folder.glob(pattern)}):
+            self.client.log_artifact(run, str(file))
+
+    def every_run(self) -> Iterator[tuple[str, str, Path | None]]:
+        """The id, name and local artifact folder of each run, deleted ones too."""
+        experiments = (
+            [self.experiment]
+            if self.remote
+            else [found.experiment_id for found in self.client.search_experiments(ViewType.ALL)]
+        )
+        for run in mlflow.search_runs(experiments, run_view_type=ViewType.ALL, output_format="list"):
+            place = urlsplit(run.info.artifact_uri)
+            yield (
+                run.info.run_id,
+                run.info.run_name,
+                Path(url2pathname(place.path)) if place.scheme in ("", "file") else None,
+            )
+
+    def latest_metrics(self, kind: str) -> dict[str, float]:
+        wanted = f"tags.kind = '{kind}' and tags.complete = 'yes'"
+        runs = self.client.search_runs([self.experiment], wanted, max_results=1, order_by=["start_time DESC"])
+        return runs[0].data.metrics if runs else {}
 
     @staticmethod
     def pseudonym(person: str) -> str:
         """Enough to tell whether a run learned from a given person, without listing names."""
         return digest("person", person)
 
-    def people_of(self, run: str) -> set[str]:
-        """The pseudonyms of those whose photos a run learned from."""
+    def people_of(self, run: str, how: str = "people") -> set[str]:
+        """The pseudonyms of those whose photos a run learned from, or with `shown` of others in its pictures."""
         if not any(file.path == "people.json" for file in self.client.list_artifacts(run)):
             return set()
-        return set(json.loads(mlflow.artifacts.load_text(f"{self.client.get_run(run).info.artifact_uri}/people.json"))["people"])
+        return set(
+            json.loads(mlflow.artifacts.load_text(f"{self.client.get_run(run).info.artifact_uri}/people.json"))[how]
+        )

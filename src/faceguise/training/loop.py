@@ -63,7 +63,7 @@ class Run:
     label: str
     seed: int = 0
     resume_from: Path | None = None  # its name must change with the settings and the data
-    validate: Callable[[Any, int], float] | None = None  # from a network and its step to a score; lower wins
+    validate: Callable[[Any], float] | None = None  # from a network to a score; lower wins
     validations: int = 4
     save_every_s: float = 20
 
@@ -110,7 +110,7 @@ def fit(build: Callable[[], Job[Product]], run: Run) -> tuple[Product, History]:
         if history.step % math.ceil(job.steps / CURVE_POINTS) == 0 or history.step == job.steps:
             _note_losses(history, losses, run.label)
         if run.validate and history.step in validation_steps:
-            score = run.validate(average.eval(), history.step)
+            score = run.validate(average.eval())
             live.train()
             history.note("validation", score)
             if history.best_score is None or score <= history.best_score:

@@ -101,10 +101,14 @@ def _as_facenet_sees(images: np.ndarray, landmarks: np.ndarray) -> torch.Tensor:
 @torch.no_grad()
 def _embeddings(network: nn.Module, faces: FaceSet) -> np.ndarray:
     with autocast():
-        return np.concatenate([network(_as_facenet_sees(b.images(), b.landmarks)).float().cpu() for b in faces.batches(32)])
+        return np.concatenate(
+            [network(_as_facenet_sees(b.images(), b.landmarks)).float().cpu() for b in faces.batches(32)]
+        )
 
 
-def _simulated_scores(network: nn.Module, faces: FaceSet, painters: list[Painter], variants: Sequence[str]) -> dict[str, float]:
+def _simulated_scores(
+    network: nn.Module, faces: FaceSet, painters: list[Painter], variants: Sequence[str]
+) -> dict[str, float]:
     """How close held-out faces stay to themselves when painted. It shows that training worked, no more."""
     plain = _embeddings(network, faces)
     return {
@@ -115,7 +119,9 @@ def _simulated_scores(network: nn.Module, faces: FaceSet, painters: list[Painter
     }
 
 
-def _job(network: nn.Module, faces: FaceSet, targets: torch.Tensor, painters: list[Painter], settings: AdaptSettings) -> Job:
+def _job(
+    network: nn.Module, faces: FaceSet, targets: torch.Tensor, painters: list[Painter], settings: AdaptSettings
+) -> Job:
     optimiser = torch.optim.AdamW(network.parameters(), settings.rate, weight_decay=0, fused=True)
     landmarks, plain = faces.landmarks, round(settings.plain_share * settings.batch)
 
@@ -131,9 +137,12 @@ def _job(network: nn.Module, faces: FaceSet, targets: torch.Tensor, painters: li
         embeddings = network(batch).float()
         # A likeness to every other face too, so that people stay apart.
         wanted = (targets[rows] @ targets.T / _TEMPERATURE).float().softmax(1)
-        yield optimiser, {
-            "cosine": 1 - (embeddings * targets[rows]).sum(1).mean(),
-            "contrast": 0.1 * F.cross_entropy((embeddings @ targets.T).float() / _TEMPERATURE, wanted),
-        }
+        yield (
+            optimiser,
+            {
+                "cosine": 1 - (embeddings * targets[rows]).sum(1).mean(),
+                "contrast": 0.1 * F.cross_entropy((embeddings @ targets.T).float() / _TEMPERATURE, wanted),
+            },
+        )
 
     return Job(network, [optimiser], step, settings.steps)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from faceguise.names import PLAIN
 from faceguise.data.splits import Split
 from faceguise.data.store import FaceSet
 from faceguise.files import seed_from
+from faceguise.names import PLAIN
 from faceguise.recognition.recogniser import Augment, RecogniserSettings, fit_recogniser
 from faceguise.records import Record
 from faceguise.synthesis.lessons import Lessons
@@ -73,7 +73,9 @@ def score_arm(arm: Arm, split: Split, missed: pd.DataFrame, settings: Recogniser
     for turn in range(1 if settings.pretrained else settings.seeds):
         run = Run(f"Recogniser for {arm.name}, seed {turn}", seed_from(seed, turn))
         recogniser = fit_recogniser(arm.faces, settings, run, arm.augment)
-        outcomes = zip(recogniser.judge(split.validation_probes), recogniser.judge(split.test_probes, enrolled), strict=True)
+        outcomes = zip(
+            recogniser.judge(split.validation_probes), recogniser.judge(split.test_probes, enrolled), strict=True
+        )
         named, chances = (np.concatenate([*parts, np.zeros(len(probes) - len(found))]) for parts in outcomes)
         correct.append(named.astype(int).tolist())
         confidence.append(chances.round(4).tolist())

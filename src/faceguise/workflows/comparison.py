@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from faceguise.names import PLAIN
 from faceguise.metrics.intervals import mean_with_interval
+from faceguise.names import PLAIN
 from faceguise.records import Record
 from faceguise.workflows.arms import CONTROLS, PROBE_COLUMNS
 

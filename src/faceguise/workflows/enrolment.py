@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from faceguise.data.catalog import Photo, scan
-from faceguise.names import PLAIN, person_name, variant_name
 from faceguise.data.cropping import find_subject
 from faceguise.data.detector import Detector
 from faceguise.data.geometry import Face
 from faceguise.errors import FaceguiseError, UnusablePhoto
 from faceguise.files import locked, seed_from
+from faceguise.names import PLAIN, person_name, variant_name
 from faceguise.progress import say, summary, track
 from faceguise.recognition.embedders import Embedder, EmbedderSettings, load_embedder
 from faceguise.recognition.gallery import Gallery
@@ -71,7 +71,9 @@ class Enroller:
         rows = [(photo.person, photo.variant, self.embedder.embed_face(image, face))]
         for variant in self.variants if photo.variant == PLAIN else ():
             for copy in range(self.copies):
-                painted = paint_photo(image, [face], self.painters, variant, seed_from(photo.person, photo.path.name, copy))
+                painted = paint_photo(
+                    image, [face], self.painters, variant, seed_from(photo.person, photo.path.name, copy)
+                )
                 rows.append((photo.person, variant, self.embedder.embed_face(painted, face)))
         return rows
 
@@ -118,7 +120,9 @@ def enroll(
     out, files = gallery_file(out), scan(photos)
     with locked(out):
         earlier, chosen = (
-            open_gallery(out, embedder) if out.exists() else (None, load_embedder(embedder_settings(embedder or "facenet")))
+            open_gallery(out, embedder)
+            if out.exists()
+            else (None, load_embedder(embedder_settings(embedder or "facenet")))
         )
         gallery, outcomes = Enroller(chosen, painters, variants).gallery(files, aligned)
         if earlier:

@@ -34,7 +34,7 @@ def fit_final(arm: Arm, settings: RecogniserSettings, crop: Crop, folder: Path, 
     """Write an embedder and a gallery, which `identify` reads as they are."""
     faces, path = arm.faces, folder / EMBEDDER_FILE
     settings = settings.model_copy(update={"steps": max(settings.steps, STEPS_PER_PERSON * len(faces.people))})
-    record = Record("recogniser", f"final: {arm.name}", settings.model_dump() | {"arm": arm.name}, people=faces.people)
+    record = Record("recogniser", f"final: {arm.name}", settings.model_dump() | {"arm": arm.name})
     if settings.pretrained:
         embedder = load_embedder(settings.embedder)
         shutil.copyfile(embedder.path, path)
@@ -43,6 +43,7 @@ def fit_final(arm: Arm, settings: RecogniserSettings, crop: Crop, folder: Path, 
         recogniser = fit_recogniser(faces, settings, Run("Final recogniser", seed), arm.augment)
         assert recogniser.network
         write_embedder(_Embedding(recogniser.network), settings.size, "aligned" if crop == "aligned" else "box", path)
+        record.people = faces.people
         record.curves, embedder = recogniser.history.curves, Embedder(path, EmbedderSettings())
     gallery = Gallery.of(embedder, faces.table.person, faces.table.variant, embedder.embed_faces(faces))
     if not settings.pretrained and len(faces.people) >= FEWEST_TO_CALIBRATE:
@@ -60,6 +61,10 @@ def _stranger_scores(arm: Arm, settings: RecogniserSettings, embedder: Embedder,
     known: FaceSet = arm.faces[~arm.faces.table.person.isin(strangers)]
     twin = fit_recogniser(known, settings, Run("Calibrating", seed), arm.augment).network
     assert twin
-    gallery = Gallery.of(embedder, known.table.person, known.table.variant, in_batches(twin.embed, known, settings.size))
+    gallery = Gallery.of(
+        embedder, known.table.person, known.table.variant, in_batches(twin.embed, known, settings.size)
+    )
     best = gallery.scores(in_batches(twin.embed, unknown, settings.size)).max(1)
-    return {variant: np.round(best[rows], 4).tolist() for variant, rows in unknown.table.groupby("variant").indices.items()}
+    return {
+        variant: np.round(best[rows], 4).tolist() for variant, rows in unknown.table.groupby("variant").indices.items()
+    }

@@ -9,7 +9,6 @@ import numpy as np
 
 from faceguise import ranks
 from faceguise.data.catalog import Photo, list_files
-from faceguise.names import variant_name
 from faceguise.data.detector import Detector
 from faceguise.data.geometry import Face, cut, paste
 from faceguise.data.images import is_ours, read_image, write_image
@@ -17,6 +16,7 @@ from faceguise.data.sheets import write_sheet
 from faceguise.errors import FaceguiseError, UnusablePhoto
 from faceguise.export.generators import OnnxPainter
 from faceguise.files import safe_name, seed_from
+from faceguise.names import variant_name
 from faceguise.progress import track
 from faceguise.runtime import parallel_map
 from faceguise.synthesis.overlay import Overlay
@@ -32,7 +32,9 @@ def load_painter(model: str | Path) -> Painter:
     return Overlay() if model == "overlay" else OnnxPainter(Path(model))
 
 
-def paint_photo(photo: np.ndarray, faces: Sequence[Face], painters: Sequence[Painter], variant: str, seed: int) -> np.ndarray:
+def paint_photo(
+    photo: np.ndarray, faces: Sequence[Face], painters: Sequence[Painter], variant: str, seed: int
+) -> np.ndarray:
     """A copy of `photo` in which every face wears the variant. Pixels outside the edits keep their values."""
     result = photo.copy()
     for number, face in enumerate(faces):

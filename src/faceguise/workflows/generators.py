@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from faceguise import ranks
-from faceguise.names import PLAIN
 from faceguise.data.geometry import Crop
 from faceguise.data.images import grid, resize_all, write_image
 from faceguise.devices import device
@@ -17,8 +16,9 @@ from faceguise.errors import TrainingFailed
 from faceguise.export.generators import TOLERANCE, OnnxPainter, style_of, write_generator
 from faceguise.files import digest
 from faceguise.metrics.cost import count_cost
+from faceguise.names import PLAIN
 from faceguise.progress import say
-from faceguise.records import GENERATOR_FILE, Record
+from faceguise.records import GENERATOR_FILE, WEIGHTS_FILE, Record
 from faceguise.synthesis.lessons import Lessons, painted
 from faceguise.synthesis.method import Generator, Method, Model, OnPixels
 from faceguise.synthesis.painter import Painter
@@ -38,13 +38,13 @@ def painters_of(method: Method, folder: Path) -> list[Painter]:
 
 
 def train_model(
-    model: Model, examiner: Examiner, run: Run, watch: Callable[[float, int], None] = lambda score, step: None
+    model: Model, examiner: Examiner, run: Run, watch: Callable[[float], None] = lambda score: None
 ) -> tuple[Generator, History]:
     """Train one generator, and keep the checkpoint with the lowest KID on validation people."""
     scorable = [variant for variant in model.variants if examiner.can_score(variant) and not model.people]
 
     @torch.no_grad()
-    def validate(generator: Generator, step: int) -> float:
+    def validate(generator: Generator) -> float:
         images = torch.tensor(examiner.sources().images(), device=device())
         styles = torch.tensor(np.stack([style_of(seed, generator.style_size) for seed in range(len(images))]))
         scores = []
@@ -53,7 +53,7 @@ def train_model(
             batches = zip(images.split(8), index.split(8), styles.to(device()).split(8), strict=True)
             made = torch.cat([OnPixels(generator)(*batch)[0] for batch in batches])
             scores.append(examiner.quick_kid(made.cpu().numpy(), variant))
-        watch(float(np.mean(scores)), step)
+        watch(float(np.mean(scores)))
         return float(np.mean(scores))
 
     return fit(model.build, replace(run, validate=validate if scorable else None))
@@ -73,7 +73,9 @@ def train_generators(
         key = digest(method.model_dump(), examiner.settings, model.variants, number, run.seed, ranks.world_size())
         resume_from = run.resume_from and run.resume_from / f"{key}.safetensors"
         params = method.model_dump() | {"method": name, "seed": run.seed, "size": lessons.size}
-        record = Record("generator", label, params, people=model.taught_by.people)
+        record = Record(
+            "generator", label, params, people=model.taught_by.people, shown=lessons.validation_sources.people
+        )
         record.details = {"method": name, "drawn": list(model.drawn), "makes": list(model.people), "variants": {}}
         try:
             generator, history = train_model(model, examiner, replace(run, label=label, resume_from=resume_from))
@@ -93,7 +95,7 @@ def train_generators(
 
 def _export(generator: Generator, model: Model, examiner: Examiner, crop: Crop, folder: Path, record: Record) -> None:
     lessons = examiner.lessons
-    generator.save(folder / "weights.safetensors")
+    generator.save(folder / WEIGHTS_FILE)
     described = {"method": record.details["method"], "variants": list(model.variants), "people": list(model.people)}
     samples = lessons.training.sample(3).images()
     difference = write_generator(generator, folder / GENERATOR_FILE, crop, samples, **described)
@@ -111,7 +113,9 @@ def _export(generator: Generator, model: Model, examiner: Examiner, crop: Crop, 
     write_image(folder / "samples.png", sample_grid([painter], lessons, model.variants, model.people))
 
 
-def sample_grid(painters: list[Painter], lessons: Lessons, variants: Sequence[str], people: Sequence[str] = ()) -> np.ndarray:
+def sample_grid(
+    painters: list[Painter], lessons: Lessons, variants: Sequence[str], people: Sequence[str] = ()
+) -> np.ndarray:
     """A row of sources, then a row per variant. Validation people come first, as they taught nothing."""
     sources = lessons.training.where(person=people, variant=PLAIN) if people else lessons.validation_sources
     sources = repeated(sources if len(sources) else lessons.plain, 10)

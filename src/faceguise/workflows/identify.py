@@ -33,6 +33,11 @@ class Match:
     frame: int | None = None
     reason: str = ""
 
+    def __str__(self) -> str:
+        where = self.source if self.frame is None else f"{self.source}, frame {self.frame}"
+        name = self.person or f"unknown, nearest to {self.nearest}"
+        return f"{where}: {self.reason or f'{name} ({self.score:.2f})'}"
+
 
 Found = list[tuple[Face, np.ndarray]] | UnusablePhoto
 

@@ -53,7 +53,9 @@ def paint_all(
         for copy in range(settings.per_photo):
             style = seed_from(seed, row["id"], variant, copy) % 2**31
             result = _paint(chosen, image, landmarks, variant, style, row["person"])
-            made.append((row | {"id": content_id(result), "source_id": row["id"], "variant": variant, "seed": style}, result))
+            made.append(
+                (row | {"id": content_id(result), "source_id": row["id"], "variant": variant, "seed": style}, result)
+            )
         return made
 
     def paint_batch(batch: tuple[str, FaceSet]) -> list[Image]:

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from faceguise.names import PLAIN
 from faceguise.data.images import resize_all
 from faceguise.data.store import FaceSet
 from faceguise.filtering.edits import edit_strengths
 from faceguise.filtering.pools import LEAST_EDIT
 from faceguise.metrics.distances import fid, kid, kid_deviation
 from faceguise.metrics.features import Features, QualitySettings
+from faceguise.names import PLAIN
 from faceguise.synthesis.lessons import Lessons, painted
 from faceguise.synthesis.overlay import Overlay
 from faceguise.synthesis.painter import Painter, can_paint
@@ -22,7 +22,9 @@ FEWEST_SAMPLES = 4
 VALIDATION_IMAGES = 48
 
 
-def compare(made: FaceSet, real: FaceSet, others: dict[str, FaceSet], features: Features, samples: int) -> dict[str, Any]:
+def compare(
+    made: FaceSet, real: FaceSet, others: dict[str, FaceSet], features: Features, samples: int
+) -> dict[str, Any]:
     """FID and KID of `made` against `real`. Each of `others` is scored the same way, as a yardstick."""
     if min(len(made), len(real)) < FEWEST_SAMPLES:
         return {}

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from PIL import Image
 
-from faceguise.names import variant_name
 from faceguise.data.geometry import TEMPLATE, TYPICAL_LANDMARKS
 from faceguise.errors import FaceguiseError
+from faceguise.names import variant_name
 from faceguise.synthesis.painter import Painter, paint_crop, plan
 from faceguise.workflows.generate import load_painter
 
@@ -27,7 +27,11 @@ class RandomVariant:
     """
 
     def __init__(
-        self, variants: str | Sequence[str] = "mask", p: float = 0.5, model: str | Path = "overlay", aligned: bool = True
+        self,
+        variants: str | Sequence[str] = "mask",
+        p: float = 0.5,
+        model: str | Path = "overlay",
+        aligned: bool = True,
     ) -> None:
         self.variants = [variant_name(name) for name in ([variants] if isinstance(variants, str) else variants)]
         self.p, self.model, self.aligned = p, model, aligned
@@ -60,7 +64,9 @@ class RandomVariant:
 
     def _paint(self, image: np.ndarray, landmarks: np.ndarray | None, seed: int) -> np.ndarray:
         if image.dtype != np.uint8 or image.shape[2:] != (3,):
-            raise FaceguiseError(f"RandomVariant needs uint8 of shape (height, width, 3), not {image.dtype} {image.shape}.")
+            raise FaceguiseError(
+                f"RandomVariant needs uint8 of shape (height, width, 3), not {image.dtype} {image.shape}."
+            )
         assumed = TEMPLATE if self.aligned else TYPICAL_LANDMARKS
         points = assumed if landmarks is None else np.asarray(landmarks) / image.shape[1::-1]
         return paint_crop(self._painters, image, points, self.variants[seed % len(self.variants)], seed)[0]

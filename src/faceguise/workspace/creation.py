@@ -54,7 +54,8 @@ def bring_in(
         photos = import_photos(source, workspace.data, format, pattern, sheet)
         manifest = workspace.scratch / "import-manifest.csv"
         rows = (
-            vars(photo) | {"status": "skipped" if photo.skipped else "used", "reason": photo.skipped} for photo in photos
+            vars(photo) | {"status": "skipped" if photo.skipped else "used", "reason": photo.skipped}
+            for photo in photos
         )
         write_sheet(manifest, ["source", "person", "variant", "status", "reason"], rows)
         repository.version_data(workspace)

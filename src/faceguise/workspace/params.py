@@ -55,12 +55,12 @@ class Params:
         return list(self.values.get("methods") or {})
 
 
-def validated(kind: type[Block], values: Any, key: str = "") -> Block:
+def validated(kind: type[Block], values: Any, key: str = "", origin: str = "params.yaml") -> Block:
     try:
         return kind.model_validate(values)
     except ValidationError as error:
         problems = (_explain(kind, problem, key) for problem in error.errors())
-        raise FaceguiseError("\n".join(f"params.yaml: {problem}" for problem in problems)) from None
+        raise FaceguiseError("\n".join(f"{origin}: {problem}" for problem in problems)) from None
 
 
 def _explain(kind: Any, problem: Any, key: str) -> str:
@@ -88,13 +88,6 @@ def edit_params(path: Path, changes: Mapping[str, Any]) -> None:
         _assign(document, changes)
         yaml.dump(document, text)
         write_text(path, text.getvalue())
-
-
-def parse_value(text: str) -> Any:
-    try:
-        return YAML(typ="safe").load(text)
-    except YAMLError as error:
-        raise FaceguiseError(f"{text!r} is not a YAML value.") from error
 
 
 def _assign(document: Any, changes: Mapping[str, Any]) -> None:

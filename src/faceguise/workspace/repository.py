@@ -7,6 +7,7 @@ from os import environ, pathsep
 
 from faceguise.errors import FaceguiseError
 from faceguise.workspace.layout import Workspace
+from faceguise.workspace.params import Params
 
 _DVC = [sys.executable, "-m", "dvc"]
 
@@ -39,3 +40,8 @@ def git_commit(workspace: Workspace) -> str:
 def version_data(workspace: Workspace) -> None:
     """Put `data/` into DVC's cache at once: several DVC commands delete photos that it has not seen."""
     dvc(workspace, "commit", "--force", "--quiet", "data.dvc")
+
+
+def has_versioned_data(workspace: Workspace) -> bool:
+    """Whether `data.dvc` stands for more than the seed's one README."""
+    return (Params.read(workspace.root / "data.dvc").get("outs") or [{}])[0].get("nfiles", 0) > 1

@@ -93,7 +93,8 @@ class CycleGan(PublishedMethod):
         add, remove = generators = nn.ModuleList([self._generator(), self._generator()])
         plain_critic, variant_critic = critics = nn.ModuleList([self._critic(), self._critic()])
         painting, judging = (
-            torch.optim.Adam(networks.parameters(), self.rate, (0.5, 0.999), fused=True) for networks in (generators, critics)
+            torch.optim.Adam(networks.parameters(), self.rate, (0.5, 0.999), fused=True)
+            for networks in (generators, critics)
         )
 
         def cropped(bank: Bank) -> Tensor:
@@ -111,7 +112,10 @@ class CycleGan(PublishedMethod):
             sides = (variant_critic, worn, fake_worn), (plain_critic, plain, fake_plain)
             fooling = [verdict_loss(critic(fake), True, self.loss) for critic, _, fake in sides]
             yield painting, {"adversarial": fooling[0] + fooling[1], "cycle": self.cycle_weight * cycle}
-            telling = [critic_loss(*critic(torch.cat([real, fake.detach()])).chunk(2), self.loss) for critic, real, fake in sides]
+            telling = [
+                critic_loss(*critic(torch.cat([real, fake.detach()])).chunk(2), self.loss)
+                for critic, real, fake in sides
+            ]
             yield judging, {"critic": telling[0] + telling[1]}
 
         steps = self.steps_for(max(map(len, banks)))

@@ -90,7 +90,9 @@ class DcGan(PublishedMethod):
         bank = Bank(faces, self.size)
         owners = torch.from_numpy(np.searchsorted(faces.people, faces.table.person.to_numpy(str))).to(device())
         generator, critic = (kind(self.size, len(faces.people), self.width) for kind in (DcGenerator, DcCritic))
-        painting, judging = (torch.optim.Adam(n.parameters(), self.rate, (0.5, 0.99), fused=True) for n in (generator, critic))
+        painting, judging = (
+            torch.optim.Adam(n.parameters(), self.rate, (0.5, 0.99), fused=True) for n in (generator, critic)
+        )
 
         def step(progress: float) -> Iterator[Update]:
             for _ in range(self.critic_steps):

@@ -19,7 +19,9 @@ from faceguise.synthesis.method import Method
 
 
 class External(Method):
-    folder: DirectoryPath = Field(description="Laid out like data/. A `source` column, or the file's name, gives each source")
+    folder: DirectoryPath = Field(
+        description="Laid out like data/. A `source` column, or the file's name, gives each source"
+    )
     variant: str | None = Field(None, description="The variant of every image, if the folders do not say")
 
     def ready_made(self, split: Split, faces: FaceSettings) -> tuple[FaceSet, list[dict[str, str]]]:
@@ -28,7 +30,11 @@ class External(Method):
         by_person, held_out = dict(iter(real.groupby("person"))), set(real.id[real.use != "train"])
         images, rows, skipped = [], list[dict[str, Any]](), []
         for photo, crop in zip(photos, crop_photos(photos, faces.crop, faces.size), strict=True):
-            row = {"source": photo.source, "person": photo.person, "variant": variant_name(self.variant or photo.variant)}
+            row = {
+                "source": photo.source,
+                "person": photo.person,
+                "variant": variant_name(self.variant or photo.variant),
+            }
             if isinstance(crop, UnusablePhoto):
                 skipped.append(row | {"reason": str(crop)})
             elif photo.person not in roles:
@@ -37,7 +43,10 @@ class External(Method):
                 skipped.append(row | {"reason": "made from a probe, which must stay unseen"})
             else:
                 images.append(crop.image)
-                rows.append(row | {"id": content_id(crop.image), "source_id": source, "role": roles[photo.person], "use": "train"})
+                rows.append(
+                    row
+                    | {"id": content_id(crop.image), "source_id": source, "role": roles[photo.person], "use": "train"}
+                )
                 rows[-1] |= {"seed": 0} | dict(zip(LANDMARK_COLUMNS, crop.landmarks.flat, strict=True))
         outcome = summary([""] * len(rows) + [row["reason"] for row in skipped])
         if not rows:

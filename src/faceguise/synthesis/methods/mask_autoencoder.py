@@ -110,7 +110,8 @@ class MaskAutoencoder(PublishedMethod):
 
 def _read_triples(folder: Path) -> np.ndarray:
     parts = [
-        {file.path.stem: file.path for file in list_files(folder / part) if not file.skipped} for part in ("plain", "masked", "map")
+        {file.path.stem: file.path for file in list_files(folder / part) if not file.skipped}
+        for part in ("plain", "masked", "map")
     ]
     if lone := sorted(set().union(*parts) - set(parts[0]).intersection(*parts)):
         raise FaceguiseError(f"{lone[0]} must be in each of plain/, masked/ and map/ under {folder}.")

@@ -81,7 +81,9 @@ class Pix2Pix(PublishedMethod):
             if len(examples.people) >= 2:
                 yield Model([variant], functools.partial(self._job, _in_register(plain, examples), examples), examples)
             elif can_paint([Overlay()], variant):
-                yield Model([variant], functools.partial(self._job, *lessons.drawn_pairs(variant)), lessons.plain, [variant])
+                yield Model(
+                    [variant], functools.partial(self._job, *lessons.drawn_pairs(variant)), lessons.plain, [variant]
+                )
             else:
                 say(f"pix2pix needs two donors with both plain and {variant} photos.")
 
@@ -105,7 +107,9 @@ class Pix2Pix(PublishedMethod):
     def _job(self, plain: FaceSet, examples: FaceSet) -> Job:
         sources, targets = Bank(plain, self.size), Bank(examples, self.size)
         generator, critic = self._generator(), self._critic()
-        painting, judging = (torch.optim.Adam(n.parameters(), self.rate, (0.5, 0.999), fused=True) for n in (generator, critic))
+        painting, judging = (
+            torch.optim.Adam(n.parameters(), self.rate, (0.5, 0.999), fused=True) for n in (generator, critic)
+        )
 
         def step(progress: float) -> Iterator[Update]:
             rows = sources.rows(self.batch)
@@ -113,7 +117,13 @@ class Pix2Pix(PublishedMethod):
             source, target = pair.chunk(2, 1)
             fake = blend(source, *generator(source))[0]
             fake_pair = torch.cat([source, fake], 1)
-            yield painting, {"adversarial": verdict_loss(critic(fake_pair), True, "log"), "l1": self.l1_weight * F.l1_loss(fake, target)}
+            yield (
+                painting,
+                {
+                    "adversarial": verdict_loss(critic(fake_pair), True, "log"),
+                    "l1": self.l1_weight * F.l1_loss(fake, target),
+                },
+            )
             yield judging, {"critic": critic_loss(*critic(torch.cat([pair, fake_pair.detach()])).chunk(2), "log")}
 
         return Job(generator, [painting, judging], step, self.steps_for(len(sources)), [critic], flat_then_linear, 0.05)
@@ -122,5 +132,8 @@ class Pix2Pix(PublishedMethod):
 def _in_register(plain: FaceSet, examples: FaceSet) -> FaceSet:
     """Each plain photo, moved onto its partner's landmarks. Ready crops are taken to be in register."""
     rows = zip(plain.images(), plain.landmarks, examples.landmarks, examples.table.cropped, strict=True)
-    moved = [image if ready else cut(image, similarity(goal, own * plain.size), plain.size) for image, own, goal, ready in rows]
+    moved = [
+        image if ready else cut(image, similarity(goal, own * plain.size), plain.size)
+        for image, own, goal, ready in rows
+    ]
     return FaceSet.of(np.stack(moved), plain.table)

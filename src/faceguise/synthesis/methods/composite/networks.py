@@ -2,7 +2,6 @@
 
 import itertools
 import math
-X={}
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +15,7 @@ _SMALLEST = 8  # the side of the deepest feature map
 
 def _widths(size: int, width: int) -> list[int]:
     """Channels at each halving of the image, most where pixels are fewest."""
-    halvings = max(2, round(math.log2(size / _SMALLEST)))
+    halvings = max(2, min(round(math.log2(size / _SMALLEST)), (size & -size).bit_length() - 1))
     return [max(8, round(width * 2**-depth / 8) * 8) for depth in range(halvings - 3, -3, -1)]
 
 
@@ -37,7 +36,7 @@ class Block(nn.Module):
 
     def forward(self, features: Tensor, code: Tensor) -> Tensor:
         scale, shift = self.modulation(code)[..., None, None].chunk(2, 1)
-        return F.leaky_relu(torch.addcmul(shift, F.group_norm(self.convolution(features),4) if X.get('gn',1) else self.convolution(features), 1 + scale), 0.2)
+        return F.leaky_relu(torch.addcmul(shift, F.group_norm(self.convolution(features), 4), 1 + scale), 0.2)
 
 
 class CompositeGenerator(Generator):
@@ -71,7 +70,8 @@ class CompositeGenerator(Generator):
         for narrow, block, skip in zip(self.narrow[::-1], self.up[::-1], skips[-2::-1], strict=True):
             features = block(F.interpolate(narrow(features), scale_factor=2.0) + skip, code)
         layers = F.pixel_shuffle(self.head(features), 2).float()
-        if X.get('blur',1): layers = F.avg_pool2d(F.pad(layers,(0,1,0,1),mode='replicate'),2,1)
+        # Every 2x2 window holds each of the four phases once, so averaging it cancels any checkerboard.
+        layers = F.avg_pool2d(F.pad(layers, (0, 1, 0, 1), mode="replicate"), 2, 1)
         return layers[:, :3], 3 * layers[:, 3:]
 
 
@@ -80,7 +80,7 @@ def _pyramid(inputs: int, widths: list[int]) -> nn.Sequential:
     for a, b in itertools.pairwise([inputs, *widths]):
         convolution = nn.Conv2d(a, b, 4, 2, 1)
         nn.init.kaiming_normal_(convolution.weight, 0.2)
-        layers += [convolution, nn.GroupNorm(4,b) if X.get('dgn') and a>8 else nn.Identity(), nn.LeakyReLU(0.2)]
+        layers += [convolution, nn.LeakyReLU(0.2)]
     return nn.Sequential(*layers)
 
 

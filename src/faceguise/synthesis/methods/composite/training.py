@@ -17,13 +17,11 @@ from faceguise.synthesis.methods.composite.transplants import Transplants
 from faceguise.training.augment import Jitter
 from faceguise.training.loop import Job, Update, flat_then_linear
 
-from faceguise.synthesis.methods.composite.networks import X, _with_coordinates as _wc
 _JITTER = Jitter(degrees=6, shift=0.04, zoom=0.06, flip=True)
 
 
 class Composite(Method):
-    x: dict = {}
-    steps: int = Field(1000, ge=1, description="Training steps, shared by all variants")
+    steps: int = Field(3000, ge=1, description="Training steps, shared by all variants")
     batch: int = Field(4, ge=2, description="Faces from each side in a step")
     width: int = Field(16, ge=8, le=128, description="Channels of the first layer at 64 px")
     rate: float = Field(0.002, gt=0, description="Learning rate")
@@ -48,14 +46,12 @@ class Composite(Method):
         }
 
     def _job(self, lessons: Lessons, variants: Sequence[str]) -> Job:
-        X.clear(); X.update(self.x)
         size, count = lessons.size, len(variants)
         pairs = [Transplants.of(lessons.plain, lessons.examples(name), lessons.region(name), size) for name in variants]
         generator = CompositeGenerator(size, count, self.width)
-        encoder, critic = StyleEncoder(generator.style_size), Critic(size, 2 * count, X.get('dw',16))
+        encoder, critic = StyleEncoder(generator.style_size), Critic(size, 2 * count, self.width)
         painting = [*generator.parameters(), *encoder.parameters()]
         optimisers = [torch.optim.Adam(w, self.rate, (0.5, 0.99), fused=True) for w in (painting, critic.parameters())]
-        optimisers[1].param_groups[0]['lr']*=X.get('d',1)
 
         def step(progress: float) -> Iterator[Update]:
             variant, half = int(torch.randint(count, ())), self.batch
@@ -74,27 +70,34 @@ class Composite(Method):
 
             if progress < self.warm_up:
                 colour, logits = generator(rough, back, restoring_style)
-                yield optimisers[0], {
-                    "transplant": F.l1_loss(blend(rough, colour, logits)[0], real) / area,
-                    "region": F.binary_cross_entropy_with_logits(logits, changed) / area,
-                }
+                yield (
+                    optimisers[0],
+                    {
+                        "transplant": F.l1_loss(blend(rough, colour, logits)[0], real) / area,
+                        "region": F.binary_cross_entropy_with_logits(logits, changed) / area,
+                    },
+                )
                 return
 
-            M=(4*region).clamp(max=1) if X.get('mask') else 1
+            window = (4 * region).clamp(max=1)  # the critic sees only the region, or it would learn who is who
             fresh_style = torch.cat([torch.randn_like(seen), torch.zeros_like(seen)])
             start = torch.cat([real, rough[half:]])
             colour, logits = generator(start, torch.cat([forth, back[half:]]), torch.cat([fresh_style, seen]))
             fake, repaired = blend(start, colour, logits)[0].split(2 * half)
             restored, _ = blend(fake, *generator(fake, back, restoring_style))
-            yield optimisers[0], {
-                "adversarial": self.adversarial_weight * verdict_loss(critic(fake*M, forth), True),
-                **({"fm": X['fm']*F.l1_loss(critic.features(_wc(repaired)), critic.features(_wc(real[half:])).detach())/area} if X.get('fm') else {}),
-                "cycle": self.cycle_weight * F.l1_loss(restored, real) / area,
-                "transplant": self.transplant_weight * F.l1_loss(repaired, real[half:]) / area,
-                # Taken on the logits, so that alpha can neither die out nor spread beyond the region.
-                "region": self.region_weight * F.binary_cross_entropy_with_logits(logits[: 2 * half], changed) / area,
-            }
-            scores = critic(torch.cat([real*M, fake.detach()*M]), torch.cat([back, forth]))
+            yield (
+                optimisers[0],
+                {
+                    "adversarial": self.adversarial_weight * verdict_loss(critic(fake * window, forth), True),
+                    "cycle": self.cycle_weight * F.l1_loss(restored, real) / area,
+                    "transplant": self.transplant_weight * F.l1_loss(repaired, real[half:]) / area,
+                    # Taken on the logits, so that alpha can neither die out nor spread beyond the region.
+                    "region": self.region_weight
+                    * F.binary_cross_entropy_with_logits(logits[: 2 * half], changed)
+                    / area,
+                },
+            )
+            scores = critic(torch.cat([real * window, fake.detach() * window]), torch.cat([back, forth]))
             yield optimisers[1], {"critic": critic_loss(*scores.chunk(2))}
 
         return Job(generator, list(optimisers), step, self.steps, [encoder, critic], flat_then_linear, ema_share=0.05)

@@ -1,0 +1,57 @@
+# `dvc repro` runs the job. `faceguise params` lists every key with its default.
+# The steps here are cut short, so that the demo runs all six methods in minutes.
+seed: 0
+variants: [glasses, mask]  # what to generate; `faceguise import` fills this in
+
+faces:
+  size: 64  # side of each crop, in pixels
+  crop: box  # or aligned; none if the photos are face crops already
+
+split:
+  protocol: strict  # no model sees a tested person's real variants
+  donors: 0.5  # share of people who teach the generators; the others are tested
+
+methods:  # delete a block to switch its method off
+  overlay: {}
+  composite:
+    steps: 2000
+  cyclegan:
+    preset: cpu
+    steps: 400
+  pix2pix:
+    preset: cpu
+    steps: 400
+  mask_autoencoder:
+    preset: cpu
+    steps: 600
+  dcgan:
+    preset: cpu
+    steps: 600
+
+pool:
+  per_photo: 4  # images of each variant from each plain photo
+
+filter:
+  least_edit: 10  # grey levels by which the variant's region must change
+
+recogniser:
+  model: cnn  # trained from scratch; embedder is pretrained FaceNet
+  seeds: 3
+
+quality:
+  features: inception_v3.tv_in1k  # for FID and KID; pixels needs no download
+
+studies: {}  # a paper's experiment, added by `faceguise study NAME`
+launcher: ""  # for several GPUs: torchrun --nproc-per-node gpu --no-python
+
+sweeps:
+  composite:
+    space:
+      rate: {low: 0.0005, high: 0.005, log: true}
+      adversarial_weight: {low: 0.1, high: 2.0, log: true}
+      cycle_weight: {low: 0.1, high: 2.0, log: true}
+  recogniser:
+    objective: accuracy
+    space:
+      rate: {low: 0.001, high: 0.02, log: true}
+      width: [8, 16, 24]

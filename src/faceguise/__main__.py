@@ -1,0 +1,3 @@
+from faceguise.cli.main import main
+
+main()

@@ -1,0 +1,49 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Gallery = Annotated[Path, Argument(help="A file from `enroll`, or a folder from `export`.")]
+Aligned = Annotated[bool, Option("--aligned", help="The photos are face crops already.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Far = Annotated[float, Option(help="Share of strangers' searches that may be given a name.")]
+Embedder = Annotated[
+    str | None,
+    Option(
+        help="facenet, a FaceNet weights file, an ONNX file or models:/NAME@champion. "
+        "By default the gallery's own, or facenet."
+    ),
+]
+EmbedderOptions = Annotated[
+    list[str] | None,
+    Option(
+        "--embedder-option",
+        metavar="KEY=VALUE",
+        help="For another tool's ONNX file: size, crop, mean, deviation or channels. The defaults suit ArcFace.",
+    ),
+]
+Generators = Annotated[
+    list[str] | None,
+    Option("--model", help="An ONNX generator or models:/NAME@champion, to paint the variants that it knows."),
+]
+Format = Annotated[
+    str | None, Option(help="folders, cmu, cmu-expressions, mfr2, lfw, london or yale-b. Found if unset.")
+]
+Pattern = Annotated[str | None, Option(help="A file-name pattern, such as '{person}_{variant}_*.jpg'.")]
+Sheet = Annotated[Path | None, Option("--csv", help="A CSV file whose paths lie inside the folder or archive.")]
+
+
+def names(text: str) -> list[str]:
+    """A comma-separated list."""
+    return [name.strip() for name in text.split(",") if name.strip().casefold() not in ("", "none")]
+
+
+def local(model: str) -> str:
+    """A registered model's ONNX file. Any other model stays as it is."""
+    if not model.startswith("models:"):
+        return model
+    from faceguise.tracking.registry import fetch_model
+
+    return str(fetch_model(model))

@@ -1,0 +1,157 @@
+"""Commands for pretrained recognisers."""
+
+import json
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from faceguise.cli.options import Aligned, Embedder, EmbedderOptions, Far, Gallery, Generators, Json, local, names
+from faceguise.errors import FaceguiseError
+
+if TYPE_CHECKING:
+    from faceguise.recognition.embedders import EmbedderSettings
+
+
+def enroll(
+    out: Annotated[Path, Option(help="The gallery file. People are added to one that exists.")],
+    photos: Annotated[
+        Path | None, Argument(help="Person folders, a folder of <person>.jpg files, or a CSV file.")
+    ] = None,
+    embedder: Embedder = None,
+    embedder_options: EmbedderOptions = None,
+    augment: Annotated[str, Option(help="Variants to add, or none.")] = "mask,sunglasses",
+    models: Generators = None,
+    replace: Annotated[bool, Option("--replace", help="Drop these people's earlier photos.")] = False,
+    remove: Annotated[list[str] | None, Option(metavar="PERSON", help="Take a person out.")] = None,
+    aligned: Aligned = False,
+) -> None:
+    """Build a gallery from plain photos and synthetic disguises."""
+    from faceguise.progress import say
+    from faceguise.workflows import enrolment
+
+    if not photos and not remove:
+        raise FaceguiseError("Give photos to enrol, or --remove PERSON.")
+    if remove:
+        enrolment.remove_people(out, remove)
+        say(f"Removed {', '.join(remove)}.")
+    if not photos:
+        return
+    if embedder and embedder.startswith("models:") and not out.exists():
+        # The gallery keeps a copy, since an alias moves on to other versions.
+        out.parent.mkdir(parents=True, exist_ok=True)
+        embedder = str(shutil.copyfile(local(embedder), out.with_name(f"{out.name}.embedder.onnx")))
+    chosen, generators = _embedder(embedder, embedder_options), [local(model) for model in models or ()]
+    for photo in enrolment.enroll(photos, out, chosen, names(augment), generators, replace, aligned):
+        if photo.skipped and photo.person:
+            say(f"Skipped {photo.source}: {photo.skipped}.")
+
+
+def identify(
+    gallery: Gallery,
+    photos: Annotated[Path, Argument(help="A photo, a video, or a folder of them.")],
+    as_json: Json = False,
+    far: Far = 0.01,
+    annotate: Annotated[Path | None, Option(help="A folder for copies with boxes and names.")] = None,
+    every: Annotated[int, Option(min=1, help="Look at every Nth frame of a video.")] = 1,
+    embedder: Embedder = None,
+    embedder_options: EmbedderOptions = None,
+    aligned: Aligned = False,
+) -> None:
+    """Name the faces in photos and videos."""
+    from faceguise.progress import say, summary
+    from faceguise.workflows.identify import Identifier
+
+    reasons: dict[str, str] = {}
+    for match in Identifier(gallery, _embedder(embedder, embedder_options), far, aligned).files(
+        photos, annotate, every
+    ):
+        print(json.dumps(asdict(match)) if as_json else match)
+        reasons[match.source] = reasons.get(match.source, match.reason) and match.reason
+    say(f"Files: {summary(reasons.values())}.")
+
+
+def evaluate(
+    gallery: Gallery,
+    photos: Annotated[Path, Argument(help="Labelled photos: person folders, or a CSV file.")],
+    as_json: Json = False,
+    report: Annotated[Path | None, Option(help="An HTML file for curves and the worst confusions.")] = None,
+    far: Far = 0.01,
+    embedder: Embedder = None,
+    embedder_options: EmbedderOptions = None,
+    aligned: Aligned = False,
+) -> None:
+    """Score a gallery on labelled photos."""
+    from faceguise.progress import say
+    from faceguise.report.evaluation import score_rows, write_evaluation
+    from faceguise.tables import text_table
+    from faceguise.workflows.evaluation import evaluate
+
+    if report and report.suffix.lower() != ".html":
+        raise FaceguiseError(f"The report is a web page, so {report} must end in .html.")
+    scores = evaluate(gallery, photos, _embedder(embedder, embedder_options), far, aligned)
+    print(json.dumps(scores) if as_json else text_table(score_rows(scores)))
+    if scores["skipped"]:
+        say(
+            f"{len(scores['skipped'])} files were not scored, such as {{source}}: {{reason}}.".format(
+                **scores["skipped"][0]
+            )
+        )
+    if report:
+        write_evaluation(scores, photos if photos.is_dir() else photos.parent, report)
+
+
+def pairs(
+    listing: Annotated[Path, Argument(help="LFW's pairs.txt.")],
+    photos: Annotated[Path, Argument(help="The folder of LFW's people.")],
+    embedder: Embedder = None,
+    embedder_options: EmbedderOptions = None,
+) -> None:
+    """Score an embedder by LFW's pairs protocol."""
+    from faceguise.workflows.evaluation import evaluate_pairs
+
+    print(json.dumps(evaluate_pairs(listing, photos, _embedder(embedder, embedder_options) or "facenet")))
+
+
+def adapt(
+    photos: Annotated[Path, Argument(help="A folder of faces. They need no labels.")],
+    out: Annotated[Path, Option(help="The folder for embedder.onnx.")] = Path("adapted"),
+    embedder: Annotated[str, Option(help="facenet, or a FaceNet weights file.")] = "facenet",
+    variants: Annotated[str | None, Option(help="Variants to learn. By default masks and sunglasses.")] = None,
+    models: Generators = None,
+    steps: Annotated[int | None, Option(min=1, help="Training steps. The default suits two cores.")] = None,
+    seed: Annotated[int, Option(min=0, help="Seed of every random draw.")] = 0,
+    aligned: Aligned = False,
+) -> None:
+    """Tune an embedder on synthetic disguises."""
+    from faceguise.progress import say
+    from faceguise.tracking.promotion import offer_embedder
+    from faceguise.tracking.runs import Tracker
+    from faceguise.tracking.server import require_reachable
+    from faceguise.workflows.adaptation import AdaptSettings, adapt
+    from faceguise.workspace.layout import Workspace
+
+    workspace = Workspace.nearest() or Workspace(Path.cwd())
+    require_reachable(workspace)
+    given = {"embedder": embedder, "variants": names(variants or ""), "steps": steps, "seed": seed}
+    given["models"] = [local(model) for model in models or ()]
+    record = adapt(
+        photos, out, AdaptSettings.model_validate({key: value for key, value in given.items() if value}), aligned
+    )
+    say(f"Use it with `faceguise enroll --embedder {out / 'embedder.onnx'}`.")
+    with Tracker.open(workspace) as tracker:
+        offer_embedder(tracker, record, out)
+
+
+def _embedder(source: str | None, options: list[str] | None) -> "EmbedderSettings | None":
+    from faceguise.recognition.embedders import EmbedderSettings
+    from faceguise.workspace.params import validated
+
+    if source is None:
+        if options:
+            raise FaceguiseError("--embedder-option needs --embedder.")
+        return None
+    given = dict(option.partition("=")[::2] for option in options or ())
+    return validated(EmbedderSettings, given | {"source": local(source)}, origin="--embedder-option")

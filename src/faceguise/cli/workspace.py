@@ -1,0 +1,105 @@
+"""Commands on a workspace's photos and results."""
+
+import importlib
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from faceguise.cli.options import Format, Pattern, Sheet
+from faceguise.errors import FaceguiseError
+from faceguise.workspace.layout import Workspace
+
+
+def init(
+    folder: Annotated[Path, Argument(help="Where to make it.")],
+    photos: Annotated[Path | None, Option(help="Photos to import: a folder, an archive or a CSV file.")] = None,
+    format: Format = None,
+    pattern: Pattern = None,
+    sheet: Sheet = None,
+) -> None:
+    """Make a git and DVC workspace."""
+    from faceguise.progress import say
+    from faceguise.workspace.creation import bring_in, create_workspace, suit_params
+
+    if photos and not photos.exists():
+        raise FaceguiseError(f"There is no file or folder at {photos}.")
+    workspace = create_workspace(folder)
+    if photos:
+        first = not workspace.data.exists()
+        bring_in(workspace, photos, format, pattern, sheet)
+        if first:
+            suit_params(workspace)
+    say(f"The workspace is ready. In {folder}, run {'' if photos else '`faceguise import SRC`, then '}`dvc repro`.")
+
+
+def import_(
+    source: Annotated[Path, Argument(help="A folder, a zip or tar archive, or a CSV file.")],
+    format: Format = None,
+    pattern: Pattern = None,
+    sheet: Sheet = None,
+) -> None:
+    """Copy photos into data/ and version them."""
+    from faceguise.workspace.creation import bring_in
+
+    bring_in(Workspace.find(), source, format, pattern, sheet)
+
+
+def params(block: Annotated[str, Argument(help="Only keys that start so, such as methods.composite.")] = "") -> None:
+    """List every key of params.yaml with its default."""
+    from faceguise.stages.check import every_key
+    from faceguise.tables import text_table
+
+    if not (rows := [row for row in every_key() if row["Key"].startswith(block)]):
+        raise FaceguiseError(f"No key starts with {block!r}. `faceguise params` lists them all.")
+    print(text_table(rows))
+
+
+def review(
+    method: Annotated[
+        str | None, Argument(help="Whose pool. By default cyclegan's, or else the last method's.")
+    ] = None,
+    port: Annotated[int, Option(min=0, max=65535, help="A port on 127.0.0.1.")] = 8765,
+) -> None:
+    """Accept and reject generated images on a local page."""
+    from faceguise.review.server import serve
+    from faceguise.workspace.params import Params
+
+    workspace = Workspace.find()
+    methods = Params.read(workspace.params).methods
+    if method and method not in methods:
+        raise FaceguiseError(f"params.yaml has no method {method!r}. Choose from {', '.join(methods)}.")
+    serve(workspace, method or ("cyclegan" if "cyclegan" in methods else methods[-1]), port)
+
+
+def export(
+    out: Annotated[Path, Option(help="A new folder, or one from an earlier export.")] = Path("export"),
+    int8: Annotated[bool, Option("--int8", help="Add int8 generators, where they are faster and as good.")] = False,
+) -> None:
+    """Write the filtered images, generators and recogniser."""
+    from faceguise.workspace.takeaway import export_results
+
+    export_results(Workspace.find(), out, int8)
+
+
+def forget(
+    person: Annotated[str, Argument(help="The name, as in data/.")],
+    yes: Annotated[bool, Option("--yes", help="Remove what is listed. This can't be undone.")] = False,
+    galleries: Annotated[list[Path] | None, Option("--gallery", help="A gallery outside the workspace.")] = None,
+) -> None:
+    """List or remove all that holds or learned from a person."""
+    from faceguise.forgetting.forget import forget
+
+    for line in forget(Workspace.find(), person, galleries or [], yes):
+        print(line)
+
+
+def stage(stage: str, name: Annotated[str, Argument()] = "") -> None:
+    """Run one stage of dvc.yaml."""
+    from faceguise.stages import STAGES
+    from faceguise.workspace.params import Params
+
+    if stage not in STAGES:
+        raise FaceguiseError(f"There is no stage {stage!r}. Choose from {', '.join(STAGES)}.")
+    workspace = Workspace.find()
+    importlib.import_module(f"faceguise.stages.{stage}").run(workspace, Params.read(workspace.params), name)

@@ -1,0 +1,1 @@
+"""Finding and removing everything that holds, or learned from, one person."""

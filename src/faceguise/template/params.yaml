@@ -1,0 +1,39 @@
+# `dvc repro` runs the job. `faceguise params` lists every key with its default.
+seed: 0
+variants: [mask, sunglasses]  # what to generate; `faceguise import` fills this in
+
+faces:
+  size: 64  # side of each crop, in pixels
+  crop: box  # or aligned; none if the photos are face crops already
+
+split:
+  protocol: strict  # no model sees a tested person's real variants
+  donors: 0.5  # share of people who teach the generators; the others are tested
+
+methods:  # also cyclegan, pix2pix, mask_autoencoder, dcgan and external
+  overlay: {}  # drawn from landmarks, with no training
+  composite:
+    steps: 3000  # about two minutes on two cores at 64 px
+
+pool:
+  per_photo: 4  # images of each variant from each plain photo
+
+filter:
+  least_edit: 10  # grey levels by which the variant's region must change
+
+recogniser:
+  model: cnn  # trained from scratch; embedder is pretrained FaceNet
+  seeds: 3
+
+quality:
+  features: inception_v3.tv_in1k  # for FID and KID; pixels needs no download
+
+studies: {}  # a paper's experiment, added by `faceguise study NAME`
+launcher: ""  # for several GPUs: torchrun --nproc-per-node gpu --no-python
+
+sweeps:
+  composite:
+    space:
+      rate: {low: 0.0005, high: 0.005, log: true}
+      adversarial_weight: {low: 0.1, high: 2.0, log: true}
+      cycle_weight: {low: 0.1, high: 2.0, log: true}

@@ -1,0 +1,41 @@
+"""The job that CI runs when photos, parameters or code have changed."""
+
+from faceguise.files import read_json
+from faceguise.records import flattened
+from faceguise.tables import markdown_table
+from faceguise.tracking.runs import Tracker, safe_key
+from faceguise.workspace import repository
+from faceguise.workspace.layout import Workspace
+
+
+def retrain(workspace: Workspace, main_branch: str) -> str:
+    """Reproduce, and return a comparison with the last published run. It holds no faces and no names."""
+    with Tracker.open(workspace) as tracker:
+        before = tracker.latest_metrics("report")
+    has_remote = bool(repository.dvc(workspace, "remote", "list", capture=True).strip())
+    publishes = repository.run(workspace, ["git", "branch", "--show-current"], capture=True).strip() == main_branch
+    if has_remote and not workspace.data.exists() and repository.has_versioned_data(workspace):
+        repository.dvc(workspace, "pull", "data.dvc")
+    # Off the main branch it stops short of `register`, the only stage that changes what others use.
+    repository.dvc(workspace, "repro", *["--pull"] * has_remote, *([] if publishes else ["report", "final"]))
+    if publishes and has_remote:
+        repository.dvc(workspace, "push", "--run-cache")
+
+    now = flattened(read_json(workspace.reports / "metrics.json"))
+    arm = now.pop("recommended/arm")
+    rows = [
+        {
+            "Metric": key,
+            "Before": (old := before.get(safe_key(key))),
+            "Now": value,
+            "Change": None if old is None else value - old,
+        }
+        for key, value in now.items()
+    ]
+    outcome = (
+        "Runs are logged, and generators were offered for promotion."
+        if publishes
+        else f"Only {main_branch} pushes and promotes."
+    )
+    baseline = "" if before else " No earlier run was found to compare with."
+    return f"## Retraining\n\nThe recommended arm is {arm}. {outcome}{baseline}\n\n{markdown_table(rows)}\n"
