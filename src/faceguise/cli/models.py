@@ -54,11 +54,14 @@ def sweep(
 def retrain(
     summary: Annotated[Path | None, Option(help="A Markdown file to append the comparison to.")] = None,
     main_branch: Annotated[str, Option(help="The only branch that pushes and promotes.")] = "main",
+    demo: Annotated[
+        bool, Option(help="Run the demo in a scratch workspace, for a job with no access to the data.")
+    ] = False,
 ) -> None:
     """Pull, reproduce and compare. On main, promote and push."""
-    from faceguise.tracking.retraining import retrain
+    from faceguise.tracking.retraining import retrain, retrain_demo
 
-    print(comparison := retrain(Workspace.find(), main_branch))
+    print(comparison := retrain_demo() if demo else retrain(Workspace.find(), main_branch))
     if summary:
         with summary.open("a", encoding="utf-8") as file:
             file.write(comparison)
@@ -84,7 +87,5 @@ def ui(port: Annotated[int, Option(min=1, max=65535, help="A port on 127.0.0.1."
         say(f"Runs go to the server at {shown(uri)}, which has its own UI.")
         return
     with Tracker.open(workspace) as tracker:  # creates the store, and repairs it after a move
-        say(
-            f"Open http://127.0.0.1:{port}/#/experiments/{tracker.experiment}/runs once it has started. Ctrl-C stops it."
-        )
+        say(f"Open http://127.0.0.1:{port}/#/experiments/{tracker.experiment}/runs in a moment. Ctrl-C stops it.")
     serve_ui(workspace, port)

@@ -60,7 +60,7 @@ def results_of(workspace: Workspace, person: str, galleries: Sequence[Path]) -> 
         if path.name == FILE_NAME:
             yield from _of_record(workspace, path.parent, person)
     made = [path for path in found if _is_named_for(path.relative_to(workspace.root), person) and is_ours(path)]
-    yield from files(f"{len(made)} generated images under {os.path.commonpath(made or ['.'])}", made)
+    yield from files(f"{len(made)} generated images under {os.path.commonpath(made or [Path()])}", made)
     for page in (path for path in found if path.suffix == ".html" and _PAGE_MARK in path.read_bytes()[:2000]):
         yield from files(f"{page}, which may show them", [page], certain=False)
     leftovers = [*workspace.root.rglob(".partial-*"), *workspace.root.rglob(".resume-*")]

@@ -46,7 +46,9 @@ class Embedder:
             raise FaceguiseError(f"{path} takes images of any size. Give the size that it was trained on.")
         self.size: int = size
         self.crop: EmbedderCrop = self.metadata.get("crop", settings.crop)
-        self.cost = {name: self.metadata[name] for name in ("parameters", "gmac") if name in self.metadata}
+        self.cost: dict[str, float] = {
+            name: self.metadata[name] for name in ("parameters", "gmac") if name in self.metadata
+        }
         options = None if self.metadata else settings.model_dump(exclude={"source"})
         # Embeddings can be compared only if this is equal.
         self.identity = digest(origin or file_digest(path), options)

@@ -53,7 +53,7 @@ class RecogniserSettings(Settings):
     model: str = Field("cnn", description=f"{', '.join(NETWORKS)}, or `embedder` for a pretrained one")
     embedder: EmbedderSettings = Field(
         EmbedderSettings(),
-        description="The pretrained one: source, and for other tools' ONNX files size, crop, mean, deviation and channels",
+        description="The pretrained one: source, size, crop, mean, deviation and channels",
     )
     seeds: int = Field(3, ge=1, le=50, description="Trainings of each arm")
     steps: int = Field(500, ge=1, description="Training steps, the same in every arm")

@@ -55,7 +55,8 @@ class Findings:
         real, gain, baseline = arm["variants"], arm["over_best_control"], self.comparison["arms"]["none"]["variants"]
         sentences = [
             f"It names {real['mean']:.1%} of {real['probes']} real variant photos correctly "
-            f"(95% interval {real['low']:.0%} to {real['high']:.0%}), against {baseline['mean']:.1%} with no augmentation."
+            f"(95% interval {real['low']:.0%} to {real['high']:.0%}), "
+            f"against {baseline['mean']:.1%} with no augmentation."
         ]
         difference = f"{100 * gain['mean']:+.1f} points, interval {100 * gain['low']:+.1f} to {100 * gain['high']:+.1f}"
         if arm["control"]:

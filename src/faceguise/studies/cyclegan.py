@@ -70,7 +70,7 @@ def _quality(bench: Bench) -> list[Row]:
         scores = bench.examiner.score_pool(bench.pool.where(variant=variant), variant, bench.split.test_probes)
         for prefix, title in (("", "generated"), ("real_", "real against real"), ("source_", "unchanged sources")):
             if f"{prefix}kid" in scores:
-                bench.metrics |= {f"{variant}/{prefix}{name}": scores[prefix + name] for name in ("fid", "kid")}
+                bench.metrics.update({f"{variant}/{prefix}{name}": scores[prefix + name] for name in ("fid", "kid")})
                 rows.append(
                     {"Images": f"{variant}, {title}", "FID": scores[f"{prefix}fid"]}
                     | {"KID": f"{scores[f'{prefix}kid']:.4f} ± {scores[f'{prefix}kid_deviation']:.4f}"}

@@ -144,7 +144,7 @@ def _memorising(bench: Bench, samples: np.ndarray, training: np.ndarray, unseen:
 
     (rows, generated), (_, real) = nearest(samples), nearest(unseen)
     write_image(bench.out / "nearest.png", grid([samples[:14], training[rows[:14]]]))
-    bench.metrics |= {"nearest/samples": generated, "nearest/unseen": real}
+    bench.metrics.update({"nearest/samples": generated, "nearest/unseen": real})
     return {"Median grey levels to the nearest training photo: samples": generated, "Unseen real photos": real}
 
 

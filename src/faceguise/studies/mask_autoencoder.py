@@ -119,7 +119,7 @@ def _retrieval(bench: Bench, faces: FaceSet) -> Row:
     queries = yaw.argsort()[np.linspace(0.02 * len(yaw), 0.98 * len(yaw) - 1, 6).astype(int)]
     write_image(bench.out / "retrieval.png", grid([faces.images(np.r_[query, neighbours[query]]) for query in queries]))
     near, chance = np.abs(yaw[:, None] - yaw[neighbours]).mean(), np.abs(yaw[:, None] - yaw).mean()
-    bench.metrics |= {"yaw_gap/neighbours": float(near), "yaw_gap/random": float(chance)}
+    bench.metrics.update({"yaw_gap/neighbours": float(near), "yaw_gap/random": float(chance)})
     return {"Degrees of yaw to the 5 nearest codes": float(near), "To random faces": float(chance)}
 
 

@@ -25,5 +25,7 @@ def verdict_loss(scores: Tensor, real: bool, kind: GanLoss = "least-squares") ->
     return loss(scores.float(), target)
 
 
-def critic_loss(on_real: Tensor, on_fake: Tensor, kind: GanLoss = "least-squares") -> Tensor:
+def critic_loss(scores: Tensor, kind: GanLoss = "least-squares") -> Tensor:
+    """The first half of the batch is real, and the second half fake."""
+    on_real, on_fake = scores.chunk(2)
     return (verdict_loss(on_real, True, kind) + verdict_loss(on_fake, False, kind)) / 2

@@ -56,7 +56,7 @@ def find_region(variant: str, plain: FaceSet, examples: FaceSet) -> np.ndarray:
 
 def _mean_face(faces: FaceSet) -> np.ndarray:
     some = faces.sample(500)
-    return np.mean([aligned(*face) for face in zip(some.images(), some.landmarks, strict=True)], 0, np.float32)
+    return np.array([aligned(*face) for face in zip(some.images(), some.landmarks, strict=True)], np.float32).mean(0)
 
 
 @dataclass(frozen=True)

@@ -30,10 +30,11 @@ def generator_card(
     scores = record.details["variants"][variant]
     terms = "ORL faces, AT&T Laboratories Cambridge; credit them" if about["demo"] else settings.data_terms
     against = "simulated" if scores.get("simulated") else "real"
+    examples = "drawn" if variant in record.details["drawn"] else "real"
     facts = {
         "Method": record.details["method"],
         "Variant": variant,
-        "Learned from": f"{'drawn' if variant in record.details['drawn'] else 'real'} examples; {len(record.people)} people",
+        "Learned from": f"{examples} examples; {len(record.people)} people",
         "Protocol": about["protocol"],
         "Data hash": about["hash"],
         "Commit": commit or "none yet",

@@ -1,11 +1,17 @@
 """The job that CI runs when photos, parameters or code have changed."""
 
+import os
+import tempfile
+from pathlib import Path
+
 from faceguise.files import read_json
 from faceguise.records import flattened
 from faceguise.tables import markdown_table
 from faceguise.tracking.runs import Tracker, safe_key
 from faceguise.workspace import repository
+from faceguise.workspace.creation import create_workspace
 from faceguise.workspace.layout import Workspace
+from faceguise.workspace.params import edit_params
 
 
 def retrain(workspace: Workspace, main_branch: str) -> str:
@@ -39,3 +45,12 @@ def retrain(workspace: Workspace, main_branch: str) -> str:
     )
     baseline = "" if before else " No earlier run was found to compare with."
     return f"## Retraining\n\nThe recommended arm is {arm}. {outcome}{baseline}\n\n{markdown_table(rows)}\n"
+
+
+def retrain_demo() -> str:
+    """The same job on the demo's photos. It leaves the workspace and any team server alone."""
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    with tempfile.TemporaryDirectory() as scratch:
+        workspace = create_workspace(Path(scratch))
+        edit_params(workspace.params, {"variants": ["glasses", "mask"]})
+        return retrain(workspace, "main") + "\nThis is the demo, on the ORL faces. Nothing was kept.\n"

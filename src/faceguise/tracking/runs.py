@@ -76,7 +76,8 @@ class Tracker:
                 yield cls(workspace, settings, client, experiment)
         except MlflowException as error:
             raise FaceguiseError(
-                f"MLflow at {shown(uri)} failed: {error.message[:300]}\nFinished work is kept, and the next run logs it."
+                f"MLflow at {shown(uri)} failed: {error.message[:300]}\n"
+                "Finished work is kept, and the next run logs it."
             ) from error
 
     @property

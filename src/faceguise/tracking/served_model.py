@@ -17,7 +17,7 @@ class OnnxFaces(PythonModel):
 
     def predict(self, context: object, model_input: object, params: dict | None = None) -> object:
         """From uint8 face crops to painted crops and their alpha, or to embeddings."""
-        inputs = {"image": np.asarray(model_input, np.uint8)}
+        inputs: dict[str, np.ndarray] = {"image": np.asarray(model_input, np.uint8)}
         if params and "variant" in params:
             names, count = self.about["people"] or self.about["variants"], len(inputs["image"])
             if params["variant"] not in names:

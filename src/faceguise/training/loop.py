@@ -85,7 +85,7 @@ def fit(build: Callable[[], Job[Product]], run: Run) -> tuple[Product, History]:
     started = time.monotonic()
     torch.manual_seed(run.seed)
     job = build()
-    live = nn.ModuleList([job.product, *job.helpers]).to(device(), memory_format=torch.channels_last)
+    live = nn.ModuleList([job.product, *job.helpers]).to(device()).to(memory_format=torch.channels_last)
     average = copy.deepcopy(job.product) if job.ema_share else job.product
     best = copy.deepcopy(job.product) if run.validate else average
     networks = nn.ModuleList([live, average, best])

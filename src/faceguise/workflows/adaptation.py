@@ -55,7 +55,9 @@ def adapt(photos: Path, out: Path, settings: AdaptSettings = AdaptSettings(), al
     painters = [*map(load_painter, settings.models), Overlay()]
     for variant in settings.variants:
         plan(painters, variant)
-    network = facenet.load_facenet(facenet_weights(settings.embedder)).to(device(), memory_format=torch.channels_last)
+    network = (
+        facenet.load_facenet(facenet_weights(settings.embedder)).to(device()).to(memory_format=torch.channels_last)
+    )
     with tempfile.TemporaryDirectory() as scratch:
         faces = _crops(photos, Path(scratch), settings.most_faces, aligned)
         held_out = np.random.default_rng(0).permutation(len(faces)) < min(250, len(faces) // 5)

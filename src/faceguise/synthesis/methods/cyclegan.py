@@ -112,10 +112,7 @@ class CycleGan(PublishedMethod):
             sides = (variant_critic, worn, fake_worn), (plain_critic, plain, fake_plain)
             fooling = [verdict_loss(critic(fake), True, self.loss) for critic, _, fake in sides]
             yield painting, {"adversarial": fooling[0] + fooling[1], "cycle": self.cycle_weight * cycle}
-            telling = [
-                critic_loss(*critic(torch.cat([real, fake.detach()])).chunk(2), self.loss)
-                for critic, real, fake in sides
-            ]
+            telling = [critic_loss(critic(torch.cat([real, fake.detach()])), self.loss) for critic, real, fake in sides]
             yield judging, {"critic": telling[0] + telling[1]}
 
         steps = self.steps_for(max(map(len, banks)))

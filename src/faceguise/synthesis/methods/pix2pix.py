@@ -124,7 +124,7 @@ class Pix2Pix(PublishedMethod):
                     "l1": self.l1_weight * F.l1_loss(fake, target),
                 },
             )
-            yield judging, {"critic": critic_loss(*critic(torch.cat([pair, fake_pair.detach()])).chunk(2), "log")}
+            yield judging, {"critic": critic_loss(critic(torch.cat([pair, fake_pair.detach()])), "log")}
 
         return Job(generator, [painting, judging], step, self.steps_for(len(sources)), [critic], flat_then_linear, 0.05)
 

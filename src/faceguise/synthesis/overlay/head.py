@@ -23,7 +23,8 @@ class Surface:
     behind: float
 
     def section(self, height: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return tuple(np.interp(height, self.heights, sizes).astype(np.float32) for sizes in (self.widths, self.depths))  # type: ignore[return-value]
+        width, depth = (np.interp(height, self.heights, sizes) for sizes in (self.widths, self.depths))
+        return width.astype(np.float32), depth.astype(np.float32)
 
 
 @dataclass(frozen=True)

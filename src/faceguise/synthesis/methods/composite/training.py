@@ -98,6 +98,6 @@ class Composite(Method):
                 },
             )
             scores = critic(torch.cat([real * window, fake.detach() * window]), torch.cat([back, forth]))
-            yield optimisers[1], {"critic": critic_loss(*scores.chunk(2))}
+            yield optimisers[1], {"critic": critic_loss(scores)}
 
         return Job(generator, list(optimisers), step, self.steps, [encoder, critic], flat_then_linear, ema_share=0.05)

@@ -1,0 +1,30 @@
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: install demo lint test test-slow lock
+install: .venv/installed
+
+.venv/installed: requirements.lock pyproject.toml
+	test -x .venv/bin/python || $(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --constraint requirements.lock --editable '.[demo,dev,team]'
+	touch $@
+
+demo: install
+	test -e .git || git init --quiet  # DVC needs a repository, which an unpacked archive lacks
+	.venv/bin/dvc repro
+
+lint: install
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+test: lint
+	.venv/bin/pytest
+
+test-slow: install
+	.venv/bin/pytest -m slow
+
+# Pins what is installed now. GPU libraries are left to torch, which pins them itself.
+lock:
+	.venv/bin/pip freeze --exclude-editable | grep -Eiv '^(nvidia|cuda|triton)' | sed 's/+.*//' > requirements.lock

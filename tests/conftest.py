@@ -1,0 +1,101 @@
+import os
+import shutil
+
+import hypothesis
+import onnx
+import pytest
+from support import TINY, dvc, faceguise, git
+
+from faceguise.data.catalog import scan, write_photos_csv
+from faceguise.data.demo import demo_photos
+from faceguise.data.images import read_image
+from faceguise.data.prepare import FaceSettings, prepare
+from faceguise.data.splits import Split, SplitSettings
+from faceguise.workspace.params import edit_params
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+hypothesis.settings.load_profile("seeded")
+
+for name in ("MLFLOW_TRACKING_URI", "FACEGUISE_OPTUNA_URL", "FACEGUISE_FACENET", "DVC_ROOT"):
+    os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session")
+def orl(tmp_path_factory):
+    """All 400 ORL photos, as s<person>/<number>.pgm."""
+    folder = tmp_path_factory.mktemp("orl")
+    return folder, demo_photos(folder)
+
+
+@pytest.fixture(scope="session")
+def photos(orl, tmp_path_factory):
+    """Twelve people with a photos.csv: five donors, two validation people and five enrolled ones."""
+    roles = dict.fromkeys([1, 2, 3, 5, 6], "donor") | {13: "validation", 20: "validation"}
+    roles |= dict.fromkeys([4, 7, 17, 19, 36], "enrolled")
+    folder, chosen = tmp_path_factory.mktemp("photos"), []
+    for photo in orl[1]:
+        if role := roles.get(int(photo.person[1:])):
+            shutil.copytree(photo.path.parent, folder / photo.person, dirs_exist_ok=True)
+            chosen.append(type(photo)(folder / photo.source, photo.source, photo.person, photo.variant, role))
+    write_photos_csv(folder / "photos.csv", chosen)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def faces(photos, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prepared") / "faces"
+    return prepare(scan(photos), folder, FaceSettings(size=32), SplitSettings())
+
+
+@pytest.fixture(scope="session")
+def split(faces):
+    return Split.of(faces)
+
+
+@pytest.fixture(scope="session")
+def portrait(orl):
+    return read_image(orl[0] / "s1" / "1.pgm")
+
+
+@pytest.fixture(scope="session")
+def pixel_embedder(tmp_path_factory):
+    """Another tool's ONNX embedder, whose embedding is the face's centred pixels."""
+    path = tmp_path_factory.mktemp("embedder") / "pixels.onnx"
+    graph = """
+        <ir_version: 9, opset_import: ["" : 18]>
+        pixels (float[N, 3, 48, 48] x) => (float[N, 432] y) {
+            small = AveragePool <kernel_shape = [4, 4], strides = [4, 4]> (x)
+            mean = GlobalAveragePool (small)
+            centred = Sub (small, mean)
+            y = Flatten (centred)
+        }"""
+    onnx.save(onnx.parser.parse_model(graph), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def finished(photos, tmp_path_factory):
+    """A workspace after a tiny, real `dvc repro`. Tests that change it take `workspace` instead."""
+    folder = tmp_path_factory.mktemp("finished") / "workspace"
+    faceguise("init", folder)
+    faceguise("import", photos, cwd=folder)
+    edit_params(folder / "params.yaml", TINY)
+    dvc("repro", cwd=folder)
+    git("add", "--all", cwd=folder)
+    git("commit", "--message", "First run", cwd=folder)
+    return folder
+
+
+@pytest.fixture
+def workspace(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "moved workspace", symlinks=True)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs chromium or google-chrome on the path")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)

@@ -1,0 +1,58 @@
+import numpy as np
+
+from faceguise.data.store import FaceSet
+from faceguise.filtering.identity import two_rounds
+from faceguise.filtering.pools import FilterSettings, filter_pool
+from faceguise.metrics.features import QualitySettings
+from faceguise.recognition.recogniser import Recogniser
+from faceguise.synthesis.lessons import Lessons
+from faceguise.synthesis.overlay import Overlay
+from faceguise.workflows.pools import PoolSettings, in_memory, paint_all
+from faceguise.workflows.quality import Examiner
+
+
+def flat_faces(faces, levels, people):
+    images = np.array(levels, np.uint8)[:, None, None, None] * np.ones((8, 8, 3), np.uint8)
+    return FaceSet.of(images, faces.table[: len(levels)].assign(person=list(people)))
+
+
+def nearest_neighbour(known):
+    def logits(probes):
+        gaps = np.abs(probes.images().mean((1, 2, 3))[:, None] - known.images().mean((1, 2, 3)))
+        return np.column_stack([-gaps[:, known.table.person == person].min(1) for person in known.people])
+
+    return Recogniser(known.people, logits)
+
+
+def test_the_second_round_rescues_an_image_that_the_first_rejected(faces):
+    real, pool = flat_faces(faces, [0, 100], "ab"), flat_faces(faces, [40, 60, 95], "aaa")
+    assert two_rounds(real, pool, nearest_neighbour)[0].tolist() == [1, 2, 0]
+
+
+def test_the_filter_rejects_copies_and_other_people_and_keeps_edits(split):
+    sources = split.sources
+    edits = in_memory(paint_all([Overlay()], sources, ["sunglasses"], PoolSettings(per_photo=1), 0), sources)
+    brighter = FaceSet.of((sources.images() * 0.8).astype(np.uint8) + 30, edits.table)
+    mislabelled = edits[:10].assign(person="s36")
+    pool = FaceSet.join([edits, brighter, mislabelled])
+    verdicts = filter_pool(pool, Lessons.of(split), FilterSettings(judge={"steps": 200, "size": 32}), 0).verdict
+    assert (verdicts[: len(edits)] == "kept").mean() > 0.8
+    assert set(verdicts[len(edits) : -10]) == {"no edit"}
+    assert (verdicts[-10:] == "not the same person").mean() > 0.7
+
+
+class Broken:
+    variants, crop = ("mask",), None
+
+    def __init__(self, result):
+        self.result = result
+
+    def paint(self, image, *_):
+        return self.result(image), np.full(image.shape[:2], 255, np.uint8)
+
+
+def test_copying_and_collapse_are_faults(split):
+    examiner, one_face = Examiner(Lessons.of(split), QualitySettings(features="pixels")), split.sources.images()[0]
+    assert "copies" in examiner.score([Broken(lambda image: image)], "mask")["fault"]
+    assert "collapsed" in examiner.score([Broken(lambda image: one_face)], "mask")["fault"]
+    assert examiner.score([Overlay()], "mask")["fault"] == ""

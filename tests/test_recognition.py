@@ -1,0 +1,138 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from support import faceguise
+
+from faceguise import EmbedderSettings, FaceguiseError, Identifier, enroll, evaluate, remove_people
+from faceguise.data.images import read_image, write_image
+from faceguise.data.video import Video, video_writer
+from faceguise.recognition.facenet import load_facenet
+from faceguise.recognition.gallery import Gallery
+
+
+@pytest.fixture(scope="module")
+def enrolled(orl, pixel_embedder, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("enrolled")
+    for person in range(1, 13):
+        shutil.copyfile(orl[0] / f"s{person}/1.pgm", folder / f"s{person}.pgm")
+    enroll(folder, path := folder.with_suffix(".gallery"), pixel_embedder)
+    return folder, path
+
+
+@pytest.fixture
+def gallery(enrolled, tmp_path):
+    return shutil.copyfile(enrolled[1], tmp_path / "people.gallery")
+
+
+def test_identify_names_every_face_and_says_why_not(gallery, orl, portrait, tmp_path):
+    write_image(
+        tmp_path / "in/group.png",
+        np.hstack([portrait, read_image(orl[0] / "s5/1.pgm"), read_image(orl[0] / "s34/1.pgm")]),
+    )
+    write_image(tmp_path / "in/wall.png", np.full_like(portrait, 90))
+    (tmp_path / "in/broken.mp4").write_text("no video")
+    done = faceguise("identify", gallery, tmp_path / "in", "--json", "--annotate", tmp_path / "out")
+    broken, *group, wall = map(json.loads, done.stdout.splitlines())
+    assert [match["person"] for match in sorted(group, key=lambda match: match["box"])] == ["s1", "s5", None]
+    assert "not a readable video" in broken["reason"] and wall["reason"] == "no face found" and wall["score"] is None
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["group.png.identified.jpg"]
+
+
+def test_identify_reads_and_annotates_video(gallery, portrait, tmp_path):
+    with video_writer(tmp_path / "clip.mp4", 10) as append:
+        for _ in range(6):
+            append(portrait)
+    matches = list(Identifier(gallery).files(tmp_path / "clip.mp4", tmp_path / "out", every=2))
+    assert [(match.frame, match.person) for match in matches] == [(0, "s1"), (2, "s1"), (4, "s1")]
+    assert len(list(Video(tmp_path / "out/clip.mp4.identified.mp4").frames())) == 3
+
+
+def test_a_crop_of_no_face_is_never_embedded_silently(gallery, portrait):
+    assert Identifier(gallery, aligned=True).image(np.full_like(portrait, 90)) == []
+
+
+def test_people_can_be_added_replaced_and_removed(gallery, enrolled, orl, tmp_path):
+    rows = len(Gallery.load(gallery).person)
+    enroll(enrolled[0], gallery)
+    assert len(Gallery.load(gallery).person) == rows
+    write_image(tmp_path / "new/s1.png", other := read_image(orl[0] / "s30/1.pgm"))
+    enroll(tmp_path / "new", gallery, replace_people=True)
+    assert len(Gallery.load(gallery).person) == rows and Identifier(gallery).image(other)[0].person == "s1"
+    remove_people(gallery, ["s1"])
+    assert "s1" not in Gallery.load(gallery).people and len(Gallery.load(gallery).people) == 11
+
+
+def test_another_embedder_and_a_file_that_is_no_gallery_are_refused(gallery, enrolled, pixel_embedder):
+    with pytest.raises(FaceguiseError, match="another embedder"):
+        Identifier(gallery, EmbedderSettings(source=str(pixel_embedder), channels="bgr"))
+    with pytest.raises(FaceguiseError, match="is not a gallery"):
+        enroll(enrolled[0], enrolled[0] / "s1.pgm", pixel_embedder)
+
+
+def test_synthetic_masks_in_the_gallery_help_on_masked_probes(gallery, enrolled, orl, pixel_embedder, tmp_path):
+    for person in range(1, 13):
+        shutil.copytree(orl[0] / f"s{person}", tmp_path / f"plain/s{person}", ignore=shutil.ignore_patterns("1.pgm"))
+    faceguise("generate", tmp_path / "plain", "--out", tmp_path / "masked")
+    enroll(enrolled[0], tmp_path / "bare", pixel_embedder, augment=[])
+    bare, augmented = (evaluate(path, tmp_path / "masked")["all"]["rank1"] for path in (tmp_path / "bare", gallery))
+    assert augmented > bare + 0.1
+
+
+def test_evaluate_breaks_scores_down_and_leaves_enrolled_photos_out(gallery, orl, browser, tmp_path):
+    rows = [f"{orl[0]}/s{person}/{n}.pgm,s{person},<b>{n % 2}" for person in (1, 2, 3, 30) for n in range(1, 6)]
+    (tmp_path / "probes.csv").write_text("\n".join(["path,person,camera", *rows]))
+    done = faceguise("evaluate", gallery, tmp_path / "probes.csv", "--json", "--report", tmp_path / "report.html")
+    scores = json.loads(done.stdout)
+    assert (scores["all"]["probes"], scores["all"]["strangers"], len(scores["skipped"])) == (12, 5, 3)
+    assert scores["by"]["camera"]["<b>0"]["probes"] == 6
+    page = browser.new_page()
+    page.goto((tmp_path / "report.html").as_uri())
+    assert "camera: <b>1" in page.inner_text("table") and page.locator("img[alt$='curves']").count() == 2
+
+
+@pytest.mark.parametrize("people", [30, 300])
+def test_the_false_accept_rate_holds_per_search_at_any_gallery_size(people):
+    rows = np.random.default_rng(0).normal(size=(people + 5000, 64)).astype(np.float32)
+    gallery = Gallery(np.arange(people).astype(str).astype(object), np.full(people, "plain", object), rows[:people], {})
+    assert 0 < (gallery.scores(rows[people:]).max(1) > gallery.threshold(0.01)).mean() <= 0.025
+
+
+class Payload:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (str(self.path), "w")
+
+
+def test_a_weights_file_is_never_unpickled(tmp_path):
+    torch.save(Payload(tmp_path / "ran"), tmp_path / "weights.pt")
+    with pytest.raises(FaceguiseError, match="does not hold FaceNet weights"):
+        load_facenet(tmp_path / "weights.pt")
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.slow
+def test_an_adapted_embedder_is_registered_and_enrols(photos, enrolled, workspace):
+    from facenet_pytorch import InceptionResnetV1
+
+    safetensors.torch.save_file(InceptionResnetV1().state_dict(), workspace / "random.safetensors")
+    done = faceguise("adapt", photos, "--embedder", "random.safetensors", "--steps", 2, cwd=workspace)
+    assert "faceguise-embedder is champion" in done.stderr
+    faceguise(
+        "enroll",
+        enrolled[0],
+        "--out",
+        "g",
+        "--embedder",
+        "models:/faceguise-embedder@champion",
+        "--augment",
+        "none",
+        cwd=workspace,
+    )
+    shutil.rmtree(workspace / ".faceguise")
+    assert Identifier(workspace / "g").embedder.path.read_bytes() == (workspace / "adapted/embedder.onnx").read_bytes()

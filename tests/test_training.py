@@ -1,0 +1,123 @@
+import random
+import sys
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from support import started, wait_for
+
+from faceguise.errors import FaceguiseError, TrainingFailed
+from faceguise.recognition.recogniser import RecogniserSettings, fit_recogniser
+from faceguise.synthesis.lessons import Lessons
+from faceguise.synthesis.method import method_class
+from faceguise.synthesis.methods.composite.networks import CompositeGenerator
+from faceguise.training.checkpoints import read_checkpoint
+from faceguise.training.loop import Job, Run, fit
+
+TRAINER = """
+import pathlib, sys
+from faceguise.data.splits import Split
+from faceguise.data.store import FaceSet
+from faceguise.synthesis.lessons import Lessons
+from faceguise.synthesis.methods.composite import Composite
+from faceguise.training.loop import Run, fit
+faces, out = map(pathlib.Path, sys.argv[1:])
+(model,) = Composite(steps=400, width=8).models(Lessons.of(Split.of(FaceSet.open(faces))), ["glasses"])
+fit(model.build, Run("test", 1, out.with_suffix(".resume"), save_every_s=0.03))[0].save(out)
+"""
+
+
+def same_weights(first, second):
+    return all(torch.equal(a, b) for a, b in zip(first.values(), second.values(), strict=True))
+
+
+def line_job(rate=0.1):
+    line = torch.nn.Linear(1, 1)
+    optimiser = torch.optim.SGD(line.parameters(), rate)
+    return Job(
+        line, [optimiser], lambda _: iter([(optimiser, {"square": line(torch.ones(1)).float().square().sum()})]), 20
+    )
+
+
+@pytest.mark.parametrize("name", ["composite", "cyclegan", "pix2pix", "mask_autoencoder", "dcgan"])
+def test_an_interrupted_training_resumes_to_the_same_weights(name, split, tmp_path):
+    model = next(method_class(name)(steps=8).models(Lessons.of(split), ["mask"]))
+
+    def interrupted():
+        job = model.build()
+
+        def step(progress):
+            if progress >= 0.5:
+                raise KeyboardInterrupt
+            return job.step(progress)
+
+        return replace(job, step=step)
+
+    run = Run(name, 3, tmp_path / "resume", save_every_s=0)
+    with pytest.raises(KeyboardInterrupt):
+        fit(interrupted, run)
+    assert read_checkpoint(run.resume_from)[1]["history"]["step"] == 4
+    assert same_weights(fit(model.build, run)[0].state_dict(), fit(model.build, Run(name, 3))[0].state_dict())
+
+
+@pytest.mark.slow
+def test_twenty_kills_change_no_bit(faces, tmp_path):
+    command = sys.executable, "-c", TRAINER, tmp_path.parent / "prepared0" / "faces"
+    moments, checkpoint = random.Random(0), tmp_path / "broken.resume"
+    for _ in range(20):
+        before = checkpoint.exists() and checkpoint.stat().st_mtime_ns
+        with started(*command, tmp_path / "broken") as process:
+            wait_for(lambda before=before: checkpoint.exists() and checkpoint.stat().st_mtime_ns != before)
+            time.sleep(moments.uniform(0, 0.06))
+            assert process.poll() is None
+    for name in ("broken", "unbroken"):
+        with started(*command, tmp_path / name) as process:
+            assert process.wait() == 0
+    assert same_weights(*(read_checkpoint(tmp_path / name)[0] for name in ("broken", "unbroken")))
+
+
+def test_the_best_validated_checkpoint_is_kept():
+    scores, seen = iter([3, 1, 2, 4]), []
+
+    def validate(line):
+        seen.append(line.weight.item())
+        return next(scores)
+
+    line, history = fit(lambda: line_job(0.01), Run("line", validate=validate))
+    assert history.best_step == 10 and line.weight.item() == seen[1] != seen[3]
+
+
+def test_a_diverging_loss_is_reported():
+    with pytest.raises(TrainingFailed, match="Lower its rate"):
+        fit(lambda: line_job(1e6), Run("line"))
+
+
+def test_a_checkpoint_carries_its_architecture_and_refuses_a_newer_format(tmp_path):
+    CompositeGenerator(48, 3, 24).save(path := tmp_path / "weights")
+    assert CompositeGenerator.load(path).architecture == {"size": 48, "style_size": 8, "variants": 3, "width": 24}
+    path.write_bytes(path.read_bytes().replace(b'version\\": 1', b'version\\": 9'))
+    with pytest.raises(FaceguiseError, match="newer faceguise"):
+        CompositeGenerator.load(path)
+
+
+def test_the_cnn_learns_to_name_people(split):
+    recogniser = fit_recogniser(split.gallery, RecogniserSettings(steps=100), Run("cnn"))
+    assert np.mean(recogniser.judge(split.test_probes.where(variant="plain"))[0]) > 0.8
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["cyclegan", "pix2pix", "mask_autoencoder", "dcgan"])
+def test_paper_generators_take_real_steps(name, split):
+    model = next(method_class(name)(preset="paper", steps=2).models(Lessons.of(split), ["mask"]))
+    torch.manual_seed(0)
+    before = model.build().product.state_dict()
+    assert not same_weights(before, fit(model.build, Run(name))[0].state_dict())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("preset", RecogniserSettings.PRESETS)
+def test_paper_recognisers_take_real_steps(preset, split):
+    recogniser = fit_recogniser(split.gallery, RecogniserSettings(preset=preset, steps=2, batch=4), Run(preset))
+    assert len({loss for _, loss in recogniser.history.curves["cross-entropy"]}) == 2
