@@ -14,10 +14,11 @@ split:
 methods:  # delete a block to switch its method off
   overlay: {}
   composite:
-    steps: 2000
+    steps: 1800
   cyclegan:
     preset: cpu
-    steps: 400
+    steps: 700
+    variants: [mask]  # thin glasses take it far longer
   pix2pix:
     preset: cpu
     steps: 400
@@ -29,17 +30,20 @@ methods:  # delete a block to switch its method off
     steps: 600
 
 pool:
-  per_photo: 4  # images of each variant from each plain photo
+  per_photo: 2  # images of each variant from each plain photo
 
 filter:
   least_edit: 10  # grey levels by which the variant's region must change
+  judge: {steps: 300}
 
 recogniser:
   model: cnn  # trained from scratch; embedder is pretrained FaceNet
   seeds: 3
+  steps: 250
 
 quality:
   features: inception_v3.tv_in1k  # for FID and KID; pixels needs no download
+  samples: 120
 
 studies: {}  # a paper's experiment, added by `faceguise study NAME`
 launcher: ""  # for several GPUs: torchrun --nproc-per-node gpu --no-python
@@ -48,8 +52,8 @@ sweeps:
   composite:
     space:
       rate: {low: 0.0005, high: 0.005, log: true}
-      adversarial_weight: {low: 0.1, high: 2.0, log: true}
-      cycle_weight: {low: 0.1, high: 2.0, log: true}
+      adversarial_weight: {low: 0.03, high: 1.0, log: true}
+      style_noise: {low: 0.1, high: 0.8}
   recogniser:
     objective: accuracy
     space:

@@ -83,15 +83,27 @@ def test_any_name_makes_one_visible_path_component(name):
 @pytest.mark.parametrize(
     ("names", "options", "expected"),
     [
-        (["Ann B./1.JPG", "Ann B./Mask/1.png", "_examples/cap/x", "李/a.jpg"], {}, [("", "cap"), ("Ann B.", "mask"), ("Ann B.", "plain"), ("李", "plain")]),
+        (
+            ["Ann B./1.JPG", "Ann B./Mask/1.png", "_examples/cap/x", "李/a.jpg"],
+            {},
+            [("", "cap"), ("Ann B.", "mask"), ("Ann B.", "plain"), ("李", "plain")],
+        ),
         (["007.jpg", "J. R. Smith.jpeg"], {}, [("007", "plain"), ("J. R. Smith", "plain")]),
         (["ann_cap_1.jpg", "odd.jpg"], {"pattern": "{person}_{variant}_*.jpg"}, [("ann", "cap")]),
-        (["f/an/an_up_sad_sunglasses.pgm", "f/an/an_up_sad_open.pgm", "f/an/an_up_sad_open_2.pgm"], {}, [("an", "plain"), ("an", "sunglasses")]),
+        (
+            ["f/an/an_up_sad_sunglasses.pgm", "f/an/an_up_sad_open.pgm", "f/an/an_up_sad_open_2.pgm"],
+            {},
+            [("an", "plain"), ("an", "sunglasses")],
+        ),
         (["neutral_front/001_03.jpg", "smiling_front/001_08.jpg"], {}, [("001", "plain"), ("001", "smile")]),
-        (["y/yaleB01_P00A+000E+00.pgm", "y/yaleB01_P00A-070E+00.pgm"], {}, [("yaleB01", "light-far-left"), ("yaleB01", "plain")]),
+        (
+            ["y/yaleB01_P00A+000E+00.pgm", "y/yaleB01_P00A-070E+00.pgm"],
+            {},
+            [("yaleB01", "light-far-left"), ("yaleB01", "plain")],
+        ),
         (["lfw/Al_Gore/Al_Gore_0001.jpg"], {}, [("Al_Gore", "plain")]),
     ],
-)  # fmt: skip
+)
 def test_layouts_give_the_right_labels(names, options, expected, portrait, tmp_path):
     rows = import_photos(make_files(tmp_path / "in", names, portrait), tmp_path / "data", **options)
     assert len(rows) == len(names)

@@ -43,8 +43,8 @@ def test_tar_lets_through_just_the_asked_share_of_impostors():
 
 
 def test_each_fold_of_pairs_is_scored_at_the_other_folds_threshold():
-    scores, same = np.array([0.9, 0.1, 0.5, 0.1]), np.array([True, False, True, False])
-    assert matching.pairs_accuracy(scores, same, np.array([0, 0, 1, 1])) == 0.75
+    scores, same = np.array([0.9, 0.6, 0.5, 0.1]), np.array([True, False, True, False])
+    assert matching.pairs_accuracy(scores, same, np.array([0, 0, 1, 1])) == 0.5
 
 
 def test_networks_have_their_published_and_promised_sizes():

@@ -9,7 +9,7 @@ import numpy as np
 from faceguise.data.catalog import Photo
 from faceguise.data.detector import Detector
 from faceguise.data.geometry import Crop, Face, cut
-from faceguise.data.images import read_image
+from faceguise.data.images import read_image, resize
 from faceguise.errors import UnusablePhoto
 from faceguise.progress import track
 from faceguise.runtime import parallel_map
@@ -22,11 +22,12 @@ DECODED_SIDE = 1600
 class FaceCrop:
     image: np.ndarray
     landmarks: np.ndarray  # as fractions of the crop
+    scene: np.ndarray  # the whole photo, tiny
 
     @classmethod
     def of(cls, photo: np.ndarray, face: Face, crop: Crop, size: int) -> "FaceCrop":
         frame = face.frame(crop)
-        return cls(cut(photo, frame, size), face.landmarks_in(frame))
+        return cls(cut(photo, frame, size), face.landmarks_in(frame), resize(photo, 16))
 
 
 def content_id(image: np.ndarray) -> str:

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from faceguise.data.catalog import Photo
 from faceguise.data.cropping import content_id, crop_photos
-from faceguise.data.duplicates import group_copies, thumbnail
+from faceguise.data.duplicates import group_copies, thumbnails_of
 from faceguise.data.geometry import Crop
 from faceguise.data.sheets import write_sheet
 from faceguise.data.splits import SplitSettings, assign_roles, assign_uses
@@ -45,7 +45,7 @@ def prepare(photos: list[Photo], folder: Path, faces: FaceSettings, split: Split
             else:
                 row |= writer.add(crop.image) | dict(zip(LANDMARK_COLUMNS, crop.landmarks.flat, strict=True))
                 row |= {"id": content_id(crop.image), "cropped": photo.cropped or faces.crop == "none"}
-                thumbnails.append(thumbnail(crop.image, crop.landmarks))
+                thumbnails.append(thumbnails_of(crop))
             rows.append(row)
         if not thumbnails:
             raise FaceguiseError(

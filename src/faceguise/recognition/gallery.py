@@ -154,4 +154,6 @@ def _upper_tail(scores: np.ndarray, far: float, people: int) -> float:
         return observed
     angles = np.arctanh(scores.clip(-0.999, 0.999))
     scale = angles.std() * np.sqrt(6) / np.pi
-    return max(observed, float(np.tanh(angles.mean() - scale * (np.euler_gamma + np.log(-np.log1p(-far))))))
+    reach = -np.log(-np.log1p(-far))
+    doubt = np.sqrt((1.11 + 0.52 * reach + 0.61 * reach**2) / people)  # the standard error of that quantile
+    return max(observed, float(np.tanh(angles.mean() + scale * (reach + doubt - np.euler_gamma))))

@@ -14,6 +14,7 @@ from faceguise.synthesis.painter import Painter, paint_crop
 from faceguise.synthesis.regions import find_region
 
 MOST_DRAWN_BYTES = 2**26
+DESIGN = 1  # the overlay's seed
 
 
 def painted(painters: list[Painter], faces: FaceSet, variant: str, seed: int = 0) -> FaceSet:
@@ -70,9 +71,12 @@ class Lessons:
         return self.real(variant) if len(self.real(variant)) else self.drawn_pairs(variant)[1]
 
     def drawn_pairs(self, variant: str, count: int = 1000) -> tuple[FaceSet, FaceSet]:
+        """All in one design: a generator with no style input would average several into a smudge."""
         count = min(count, MOST_DRAWN_BYTES // (3 * self.size**2))
         plain = self.plain[np.resize(np.random.default_rng(0).permutation(len(self.plain)), count)]
-        return plain, painted([Overlay()], plain, variant)
+        rows = zip(plain.images(), plain.landmarks, strict=True)
+        images = [paint_crop([Overlay()], image, landmarks, variant, DESIGN)[0] for image, landmarks in rows]
+        return plain, FaceSet.of(np.stack(images), plain.table.assign(variant=variant))
 
     def real_pairs(self, variant: str) -> tuple[FaceSet, FaceSet]:
         """Each real example beside that person's plain photo in the nearest pose."""

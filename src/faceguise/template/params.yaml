@@ -13,7 +13,7 @@ split:
 methods:  # also cyclegan, pix2pix, mask_autoencoder, dcgan and external
   overlay: {}  # drawn from landmarks, with no training
   composite:
-    steps: 3000  # about two minutes on two cores at 64 px
+    steps: 2400  # about two minutes on two cores at 64 px
 
 pool:
   per_photo: 4  # images of each variant from each plain photo
@@ -35,5 +35,5 @@ sweeps:
   composite:
     space:
       rate: {low: 0.0005, high: 0.005, log: true}
-      adversarial_weight: {low: 0.1, high: 2.0, log: true}
-      cycle_weight: {low: 0.1, high: 2.0, log: true}
+      adversarial_weight: {low: 0.03, high: 1.0, log: true}
+      style_noise: {low: 0.1, high: 0.8}

@@ -63,6 +63,7 @@ class Tracker:
         os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
         logging.getLogger("mlflow").setLevel(logging.ERROR)
         mlflow.set_tracking_uri(uri)
+        mlflow.set_registry_uri(uri)
         try:
             with locked(workspace.scratch / "mlflow"):
                 client = mlflow.MlflowClient(uri)

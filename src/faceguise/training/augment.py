@@ -13,6 +13,15 @@ def _uniform(like: Tensor, *shape: int) -> Tensor:
     return torch.rand(len(like), *shape, device=like.device) * 2 - 1
 
 
+def warp(images: Tensor, matrices: Tensor, size: int | None = None) -> Tensor:
+    side = size or images.shape[-1]
+    axis = (2 * torch.arange(side, device=images.device) + 1) / side - 1
+    across, down, shift = matrices[:, None, None].float().unbind(-1)
+    grid = across * axis[:, None] + down * axis[:, None, None] + shift
+    moved = F.grid_sample(images.float(), grid, padding_mode="border", align_corners=False)
+    return moved.contiguous(memory_format=torch.channels_last)
+
+
 @dataclass(frozen=True)
 class Jitter:
     """The largest change of each kind. Shifts are shares of the side."""
@@ -28,15 +37,16 @@ class Jitter:
         return self.relight(self.move(images))
 
     def move(self, images: Tensor) -> Tensor:
+        return warp(images, self.matrices(images))
+
+    def matrices(self, images: Tensor) -> Tensor:
+        """For each image, a map from its new coordinates to its old ones. Both run from -1 to 1."""
         angle, zoom, shear, right, down, mirror = _uniform(images, 6).unbind(1)
         angle, zoom = angle * math.radians(self.degrees), 1 + zoom * self.zoom
         mirror = mirror.sign() if self.flip else torch.ones_like(mirror)
         cos, sin = angle.cos() * zoom, angle.sin() * zoom
         rows = cos * mirror, shear * self.shear - sin, 2 * self.shift * right, sin * mirror, cos, 2 * self.shift * down
-        with torch.autocast(images.device.type, enabled=False):
-            grid = F.affine_grid(torch.stack(rows, 1).view(-1, 2, 3), list(images.shape), align_corners=False)
-            moved = F.grid_sample(images.float(), grid, padding_mode="border", align_corners=False)
-        return moved.contiguous(memory_format=torch.channels_last)
+        return torch.stack(rows, 1).view(-1, 2, 3)
 
     def relight(self, images: Tensor) -> Tensor:
         if not self.brightness:

@@ -16,7 +16,7 @@ from faceguise.data.catalog import list_files
 from faceguise.data.images import read_image, resize
 from faceguise.data.store import FaceSet
 from faceguise.errors import FaceguiseError
-from faceguise.synthesis.lessons import Lessons
+from faceguise.synthesis.lessons import DESIGN, Lessons
 from faceguise.synthesis.method import OPAQUE, Generator, Model, PublishedMethod
 from faceguise.synthesis.overlay import Overlay
 from faceguise.synthesis.painter import paint_crop
@@ -64,7 +64,7 @@ class MaskAutoencoder(PublishedMethod):
 
     batch: int = Field(8, ge=1, description="Triples in a step")
     rate: float = Field(1e-3, gt=0, description="Learning rate")
-    design: int = Field(1, ge=0, description="The overlay's seed for the one mask design that it learns")
+    design: int = Field(DESIGN, ge=0, description="The overlay's seed for the one mask design that it learns")
     folder: str | None = Field(None, description="Your own triples: face crops of one name in plain/, masked/ and map/")
     robust: bool = Field(True, description="Also train on moved and blurred faces")
 

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from faceguise.synthesis.method import Generator
+from faceguise.synthesis.methods.composite.anchors import onto_texture, peaks
+from faceguise.training.augment import warp
 
 _CODE = 48
 _SMALLEST = 8  # the side of the deepest feature map
@@ -39,8 +41,20 @@ class Block(nn.Module):
         return F.leaky_relu(torch.addcmul(shift, F.group_norm(self.convolution(features), 4), 1 + scale), 0.2)
 
 
+class Texture(nn.Module):
+    """A learned map for each variant, pinned to the face. Thin rims and pleats need not be found anew in each photo."""
+
+    def __init__(self, variants: int, channels: int, side: int, gain: float) -> None:
+        super().__init__()
+        self.maps = nn.Parameter(torch.zeros(variants, channels, side, side))
+        self.gain = gain  # Adam moves each weight by about its rate, too slowly for a picture
+
+    def forward(self, variant: Tensor, placement: Tensor, size: int) -> Tensor:
+        return warp(self.gain * self.maps.index_select(0, variant), placement, size)
+
+
 class CompositeGenerator(Generator):
-    """A U-Net. Index `v` adds variant `v`, and index `variants + v` takes it off again."""
+    """A U-Net that finds the eyes and mouth on its way up, and pins its textures to them."""
 
     def __init__(self, size: int, variants: int, width: int = 16, style_size: int = 8) -> None:
         super().__init__(size, style_size, variants=variants, width=width)
@@ -50,29 +64,49 @@ class CompositeGenerator(Generator):
         self.down = nn.ModuleList(Block(a, b, 2) for a, b in itertools.pairwise([5, *widths]))
         self.middle = Block(widths[-1], widths[-1])
         self.context = nn.Linear(widths[-1], _CODE)
-        self.narrow = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in itertools.pairwise(widths))
-        self.up = nn.ModuleList(Block(channels, channels) for channels in widths[:-1])
+        self.narrow = nn.ModuleList(nn.Conv2d(a, b, 1) for a, b in itertools.pairwise(widths[::-1]))
+        self.up = nn.ModuleList(Block(channels, channels) for channels in widths[-2::-1])
+        self.finder = nn.Sequential(nn.Conv2d(widths[-2], 16, 3, 1, 1), nn.LeakyReLU(0.2), nn.Conv2d(16, 3, 3, 1, 1))
+        self.coarse = Texture(variants, widths[-2], 12, gain=10)
+        self.fine = Texture(variants, widths[0], min(size // 2, 64), gain=10)
+        self.stencil = Texture(variants, 4, min(size, 128), gain=3)
         # Four pixels from each feature, which start out equal, so that no checkerboard is built in.
         self.head = nn.Conv2d(widths[0], 16, 3, padding=1)
-        self.place = nn.Parameter(torch.randn(1, widths[-1], size >> len(widths), size >> len(widths)) * 0.3)
         with torch.no_grad():
             self.head.weight.copy_(self.head.weight[::4].repeat_interleave(4, 0) * 0.3)
         nn.init.zeros_(self.head.bias)  # type: ignore[arg-type]
 
     def forward(self, image: Tensor, variant: Tensor, style: Tensor) -> tuple[Tensor, Tensor]:
-        code = F.leaky_relu(self.meaning(variant) + self.look(style), 0.2)
+        return self.paint(image, variant, style)[:2]
+
+    def paint(
+        self, image: Tensor, variant: Tensor, style: Tensor, anchors: Tensor | None = None, remove: bool = False
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Colour, the logits of alpha, and heatmaps of the anchors.
+
+        Training gives the true anchors. If it had to guess them, it would learn to blur.
+        """
+        code = F.leaky_relu(self.meaning(2 * variant + int(remove)) + self.look(style), 0.2)
         features, skips = _with_coordinates(image), []
         for block in self.down:
             features = block(features, code)
             skips.append(features)
         code = code + self.context(features.mean((2, 3)))
-        features = features + self.middle(features + self.place, code)
-        for narrow, block, skip in zip(self.narrow[::-1], self.up[::-1], skips[-2::-1], strict=True):
-            features = block(F.interpolate(narrow(features), scale_factor=2.0) + skip, code)
+        features = features + self.middle(features, code)
+        for narrow, block, skip in zip(self.narrow, self.up, skips[-2::-1], strict=True):
+            features = F.interpolate(narrow(features), scale_factor=2.0) + skip
+            if block is self.up[0]:
+                heatmaps = self.finder(features).float()
+                placement = onto_texture(peaks(heatmaps) if anchors is None else anchors)
+                features = features + self.coarse(variant, placement, features.shape[-1])
+            if block is self.up[-1]:
+                features = features + self.fine(variant, placement, features.shape[-1])
+            features = block(features, code)
         layers = F.pixel_shuffle(self.head(features), 2).float()
         # Every 2x2 window holds each of the four phases once, so averaging it cancels any checkerboard.
         layers = F.avg_pool2d(F.pad(layers, (0, 1, 0, 1), mode="replicate"), 2, 1)
-        return layers[:, :3], 3 * layers[:, 3:]
+        layers = layers if remove else layers + self.stencil(variant, placement, self.size)
+        return layers[:, :3], 3 * layers[:, 3:], heatmaps
 
 
 def _pyramid(inputs: int, widths: list[int]) -> nn.Sequential:
@@ -97,13 +131,13 @@ class StyleEncoder(nn.Module):
 
 
 class Critic(nn.Module):
-    """Scores patches, with one output per domain. It sees coordinates, so it knows where things belong."""
+    """Scores patches, with one output per variant. It sees coordinates, so it knows where things belong."""
 
-    def __init__(self, size: int, domains: int, width: int = 16) -> None:
+    def __init__(self, size: int, variants: int, width: int = 16) -> None:
         super().__init__()
         widths = _widths(size, width)
         self.features = _pyramid(5, widths)
-        self.scores = nn.Conv2d(widths[-1], domains, 3, padding=1)
+        self.scores = nn.Conv2d(widths[-1], variants, 3, padding=1)
 
-    def forward(self, image: Tensor, domain: Tensor) -> Tensor:
-        return self.scores(self.features(_with_coordinates(image)))[torch.arange(len(image)), domain]
+    def forward(self, image: Tensor, variant: Tensor) -> Tensor:
+        return self.scores(self.features(_with_coordinates(image)))[torch.arange(len(image)), variant]
