@@ -1,5 +1,6 @@
 """The DCGAN paper's experiments: more and more added images, five kinds of them, and classical baselines."""
 
+import functools
 from collections.abc import Callable
 from typing import ClassVar, Literal
 
@@ -33,94 +34,104 @@ ARMS: dict[str, tuple[bool, Manipulation]] = {
     "DCGAN and filters": (True, filtered),
     "DCGAN geometry and brightness": (True, moved_and_relit),
 }
+BASELINES = {
+    "PCA": baselines.eigenfaces,
+    "Tensor robust PCA": baselines.tensor_robust_pca,
+    "LBP histograms": baselines.lbp_histograms,
+}
 LADDER_ARM = "DCGAN geometry and brightness"
 _SIDE = 64
 
 
 class LadderStudy(Study):
     PRESETS: ClassVar = {
-        "paper": {"triplet": {"size": 112, "width": 64, "steps": 10_000, "batch": 128}, "vgg": {"preset": "vgg-paper"}}
+        "paper": {
+            "triplet": {"size": 112, "width": 64, "steps": 10_000, "batch": 128},
+            "vgg": {"preset": "vgg-paper"},
+            "most_embedded": 500,
+        }
     }
 
     preset: Literal["cpu", "paper"] = Field("cpu", description="Keys written beside it win")
-    ladder: list[int] = Field([0, 100, 250, 500], min_length=1, description="Images added per person")
+    ladder: list[int] = Field([0, 100, 250, 500], min_length=2, description="Images added per person")
     triplet: RecogniserSettings = Field(
-        RecogniserSettings(steps=1000, batch=64), description="The embedder trained per arm"
+        RecogniserSettings(steps=600, batch=64), description="The embedder trained per arm"
     )
     vgg: RecogniserSettings = Field(
         RecogniserSettings(model="vgg16", size=32, width=16, steps=800, rate=5e-4), description="The VGG-16 baseline"
     )
     embedder: EmbedderSettings | None = Field(EmbedderSettings(), description="The pretrained one; null leaves it out")
+    most_embedded: int = Field(100, ge=0, description="Its highest rung: it takes half a minute per 1,000 images")
 
     def run(self, bench: Bench) -> Tables:
-        real, probes, most = bench.enrolled, bench.split.test_probes.where(variant=PLAIN), max(self.ladder)
-        missed = list(bench.missed.person[(bench.missed.role == "enrolled") & (bench.missed.variant == PLAIN)])
-        embedder = self.embedder and load_embedder(self.embedder)
+        contest, most = _Contest(bench), max(self.ladder)
+        real, probes = (FaceSet.of(resize_all(s.images(), _SIDE), s.table) for s in (bench.enrolled, contest.probes))
         # Row by row: every person's first added image, then every person's second, and so on.
         owners = real.table.groupby("person").indices
         starts = real[[rows[turn % len(rows)] for turn in range(most) for rows in owners.values()]]
         samples = _samples(bench, starts)
 
-        def added(arm: str) -> FaceSet:
-            from_gan, manipulate = ARMS[arm]
-            random = np.random.default_rng(bench.seed)
-            images = (
-                samples if from_gan else np.concatenate([resize_all(s.images(), _SIDE) for s in starts.batches(256)])
-            )
-            return FaceSet.of(np.stack([manipulate(image, random) for image in images]), starts.table)
+        def with_added(faces: FaceSet, arm: str, count: int) -> FaceSet:
+            (from_gan, manipulate), random = ARMS[arm], np.random.default_rng(bench.seed)
+            images = (samples if from_gan else starts.images())[: count * len(owners)]
+            added = np.array([manipulate(image, random) for image in images])
+            return FaceSet.join([faces, FaceSet.of(added, starts.table[: len(added)])])
 
-        def accuracy(name: str, named: np.ndarray) -> str:
-            correct = np.r_[named == probes.table.person.to_numpy(str), np.zeros(len(missed), bool)]
-            return bench.accuracy(name, correct, [*probes.table.person, *missed])
-
-        def heads(name: str, rows: np.ndarray, people: np.ndarray, probe_rows: np.ndarray) -> Row:
-            # Past a few thousand rows, the same linear SVM is fitted far sooner by gradient descent.
-            svm = SVC(kernel="linear") if len(rows) < 3000 else SGDClassifier(max_iter=10, tol=None, random_state=0)
-            models = {"SVM": svm, "softmax": LogisticRegression(C=10, tol=1e-3, max_iter=300)}
-            return {
-                f"{name.split('/')[0]}, {head}": accuracy(f"{name}/{head}", model.fit(rows, people).predict(probe_rows))
-                for head, model in models.items()
-            }
-
-        def with_triplets(name: str, extra: FaceSet) -> Row:
-            faces = FaceSet.join([small, extra])
+        @functools.cache
+        def with_triplets(arm: str, count: int) -> Row:
+            faces, name = with_added(real, arm, count), f"{arm}/{count}"
             embed = fit_triplet_embedder(faces, self.triplet, Run(f"Triplets, {name}", bench.seed)).embed
-            rows, probe_rows = (in_batches(embed, some, self.triplet.size) for some in (faces, small_probes))
-            return heads(f"Triplet/{name}", rows, faces.table.person.to_numpy(str), probe_rows)
+            rows, probe_rows = (in_batches(embed, some, self.triplet.size) for some in (faces, probes))
+            return contest.heads("Triplet", name, rows, _people(faces), probe_rows)
 
-        small, small_probes = (FaceSet.of(resize_all(some.images(), _SIDE), some.table) for some in (real, probes))
-        top = added(LADDER_ARM)
-        ladder = [{"Added per person": n} | with_triplets(str(n), top[: n * len(owners)]) for n in self.ladder]
-        if embedder:
-            rows, probe_rows = (
-                np.r_[embedder.embed_faces(real), embedder.embed_faces(top)],
-                embedder.embed_faces(probes),
-            )
-            people = np.r_[real.table.person.to_numpy(str), top.table.person.to_numpy(str)]
-            for row, n in zip(ladder, self.ladder, strict=True):
-                used = len(real) + n * len(owners)
-                row |= heads(f"Pretrained/{n}", rows[:used], people[:used], probe_rows)
+        ladder = {count: with_triplets(LADDER_ARM, count) for count in self.ladder}
+        if self.embedder and (rungs := [count for count in self.ladder if count <= self.most_embedded]):
+            embed, small = load_embedder(self.embedder).embed_faces, with_added(real, LADDER_ARM, max(rungs))
+            rows = np.concatenate([embed(part) for part in (bench.enrolled, small[len(real) :]) if len(part)])
+            probe_rows = embed(contest.probes)
+            for count in rungs:
+                used = slice(len(real) + count * len(owners))
+                ladder[count] = ladder[count] | contest.heads(
+                    "Pretrained", str(count), rows[used], _people(small)[used], probe_rows
+                )
 
-        classical = {"PCA": baselines.eigenfaces, "Tensor robust PCA": baselines.tensor_robust_pca}
-        others = [
-            {
-                "Baseline": name,
-                "Accuracy": accuracy(
-                    name, method(small.images(), real.table.person.to_numpy(str), small_probes.images())
-                ),
-            }
-            for name, method in (classical | {"LBP histograms": baselines.lbp_histograms}).items()
-        ]
-        arms = []
-        for arm, (from_gan, _) in ARMS.items():
-            extra = added(arm)
-            arms.append({"Arm": arm} | with_triplets(arm, extra))
-            if not from_gan:
-                vgg = fit_recogniser(FaceSet.join([small, extra]), self.vgg, Run("VGG-16", bench.seed), unchanged)
-                named = np.array(vgg.people)[vgg.logits(small_probes).argmax(1)]
-                others.append({"Baseline": f"VGG-16 with {arm}", "Accuracy": accuracy(f"VGG-16/{arm}", named)})
-        memory = _memorising(bench, samples[:2000], small.images(), small_probes.images())
-        return {"Ladder": ladder, f"Arms, {most} added per person": arms, "Baselines": others, "Memorising": [memory]}
+        named = {name: method(real.images(), _people(real), probes.images()) for name, method in BASELINES.items()}
+        for arm in (arm for arm, (from_gan, _) in ARMS.items() if not from_gan):
+            vgg = fit_recogniser(with_added(real, arm, most), self.vgg, Run("VGG-16", bench.seed), unchanged)
+            named[f"VGG-16 with {arm}"] = np.array(vgg.people)[vgg.logits(probes).argmax(1)]
+        return {
+            "Ladder": [{"Added per person": count} | row for count, row in ladder.items()],
+            f"Arms, {most} added per person": [{"Arm": arm} | with_triplets(arm, most) for arm in ARMS],
+            "Baselines": [
+                {"Baseline": name, "Accuracy": contest.accuracy(name, names)} for name, names in named.items()
+            ],
+            "Memorising": [_memorising(bench, samples[:2000], real.images(), probes.images())],
+        }
+
+
+class _Contest:
+    """Scores the names given to the plain probes."""
+
+    def __init__(self, bench: Bench) -> None:
+        self._bench, self.probes = bench, bench.split.test_probes.where(variant=PLAIN)
+        self._missed = list(bench.missed.person[(bench.missed.role == "enrolled") & (bench.missed.variant == PLAIN)])
+
+    def accuracy(self, name: str, named: np.ndarray) -> str:
+        correct = np.r_[named == _people(self.probes), np.zeros(len(self._missed), bool)]
+        return self._bench.accuracy(name, correct, [*self.probes.table.person, *self._missed])
+
+    def heads(self, embedder: str, name: str, rows: np.ndarray, people: np.ndarray, probe_rows: np.ndarray) -> Row:
+        # Past a few thousand rows, a linear SVM is fitted far sooner by gradient descent.
+        svm = SVC(kernel="linear") if len(rows) < 3000 else SGDClassifier(max_iter=10, tol=None, random_state=0)
+        models = {"SVM": svm, "softmax": LogisticRegression(C=10, tol=1e-3, max_iter=300)}
+        named = {head: model.fit(rows, people).predict(probe_rows) for head, model in models.items()}
+        return {
+            f"{embedder}, {head}": self.accuracy(f"{embedder}/{name}/{head}", names) for head, names in named.items()
+        }
+
+
+def _people(faces: FaceSet) -> np.ndarray:
+    return faces.table.person.to_numpy(str)
 
 
 def _samples(bench: Bench, starts: FaceSet) -> np.ndarray:

@@ -40,11 +40,11 @@ class AdaptSettings(Settings):
     embedder: str = Field(FACENET, description="`facenet` or a FaceNet weights file")
     variants: list[str] = Field(["mask", "mask", "sunglasses"], min_length=1, description="Repeat one to favour it")
     models: list[str] = Field([], description="Generators that paint them; the overlay paints the rest")
-    steps: int = Field(1200, ge=1, description="Training steps")
-    batch: int = Field(24, ge=2, description="Faces in a step")
+    steps: int = Field(900, ge=1, description="Training steps")
+    batch: int = Field(16, ge=2, description="Faces in a step")
     rate: float = Field(1e-4, gt=0, description="Learning rate")
     plain_share: float = Field(0.25, ge=0, lt=1, description="Share of each batch left plain, against forgetting")
-    most_faces: int = Field(20_000, ge=FEWEST_FACES, description="Photos beyond this many are left out")
+    most_faces: int = Field(4000, ge=FEWEST_FACES, description="Photos beyond this many are left out")
     seed: int = Field(0, description="Seed of every random draw")
 
 
@@ -55,12 +55,11 @@ def adapt(photos: Path, out: Path, settings: AdaptSettings = AdaptSettings(), al
     painters = [*map(load_painter, settings.models), Overlay()]
     for variant in settings.variants:
         plan(painters, variant)
-    network = (
-        facenet.load_facenet(facenet_weights(settings.embedder)).to(device()).to(memory_format=torch.channels_last)
-    )
+    network = facenet.for_tuning(facenet.load_facenet(facenet_weights(settings.embedder)))
+    network.to(device()).to(memory_format=torch.channels_last)
     with tempfile.TemporaryDirectory() as scratch:
         faces = _crops(photos, Path(scratch), settings.most_faces, aligned)
-        held_out = np.random.default_rng(0).permutation(len(faces)) < min(250, len(faces) // 5)
+        held_out = np.random.default_rng(0).permutation(len(faces)) < min(60, len(faces) // 5)
         checked, taught = faces[held_out], faces[~held_out]
         targets = torch.from_numpy(_embeddings(network, taught)).to(device())
         before = _simulated_scores(network, checked, painters, settings.variants)
@@ -124,11 +123,12 @@ def _simulated_scores(
 def _job(
     network: nn.Module, faces: FaceSet, targets: torch.Tensor, painters: list[Painter], settings: AdaptSettings
 ) -> Job:
-    optimiser = torch.optim.AdamW(network.parameters(), settings.rate, weight_decay=0, fused=True)
+    tuned = [weights for weights in network.parameters() if weights.requires_grad]
+    optimiser = torch.optim.AdamW(tuned, settings.rate, weight_decay=0, fused=True)
     landmarks, plain = faces.landmarks, round(settings.plain_share * settings.batch)
 
     def step(progress: float) -> Iterator[Update]:
-        network.eval()  # batches this small would spoil the pretrained statistics
+        network.eval()  # no dropout
         rows, seeds = torch.randint(len(faces), (settings.batch,)), torch.randint(2**31, (settings.batch,)).tolist()
         images = faces.images(rows.numpy())
         for place in range(plain, settings.batch):
@@ -136,6 +136,7 @@ def _job(
             images[place] = paint_crop(painters, images[place], landmarks[rows[place]], variant, seeds[place])[0]
         batch = _JITTER(_as_facenet_sees(images, landmarks[rows.numpy()]))
         batch[::3] = resized(resized(batch[::3], int(torch.randint(40, 120, ()))), facenet.SIZE)  # small, soft faces
+        batch[::5] = batch[::5].mean(1, keepdim=True)  # and grey ones
         embeddings = network(batch).float()
         # A likeness to every other face too, so that people stay apart.
         wanted = (targets[rows] @ targets.T / _TEMPERATURE).float().softmax(1)

@@ -1,0 +1,79 @@
+"""Builds a workspace for one experiment in the docs, and runs it as a user would.
+
+DATA holds the unpacked sets: faces/ (CMU), CroppedYale/, london/, lfw-deepfunneled/ and cmu-benchmark.csv.
+"""
+
+import subprocess
+from pathlib import Path
+
+import typer
+
+from faceguise.data.sheets import write_sheet
+from faceguise.workspace.params import edit_params
+
+FROZEN_CMU = ["--csv", "{data}/cmu-benchmark.csv", "{data}"]
+# These studies use neither Inception features nor the pipeline's filter.
+LEAN = {"quality.features": "pixels", "filter.judge": {"steps": 50}}
+ONE_PHOTO = LEAN | {"split.train_photos": 1, "split.donors": 0.7, "split.validation": 0.15}
+CYCLEGAN = {"methods": {"cyclegan": {"steps": 2000}}, "filter.judge": {"steps": 50}, "quality.samples": 100}
+
+# From a name to what is imported, the study (or None for the main job), and changes to params.yaml.
+EXPERIMENTS = {
+    "cmu": (FROZEN_CMU, None, {}),
+    "cmu-detected": (["{data}/faces"], None, {"methods": {"overlay": {}}}),
+    "cyclegan-strict": (FROZEN_CMU, "cyclegan", CYCLEGAN),
+    "cyclegan-paper": (FROZEN_CMU, "cyclegan", CYCLEGAN | {"split.protocol": "paper"}),
+    "pix2pix-yale": (["{data}/CroppedYale"], "pix2pix", ONE_PHOTO | {"methods": {"pix2pix": {"steps": 400}}}),
+    "pix2pix-cmu": (
+        ["{data}/faces", "--format", "cmu-expressions"],
+        "pix2pix",
+        ONE_PHOTO
+        | {"methods": {"pix2pix": {"steps": 400}}, "variants": ["angry", "happy", "sad", "sunglasses"]}
+        | {"split.train_on": {"pose": "straight"}},
+    ),
+    "pix2pix-london": (["{data}/london"], "pix2pix", ONE_PHOTO | {"methods": {"pix2pix": {"steps": 1000}}}),
+    "mask-lfw": (
+        ["{sheet}"],
+        "mask_autoencoder",
+        LEAN
+        | {
+            "faces": {"size": 80, "crop": "aligned"},
+            "variants": ["mask"],
+            "pool.per_photo": 1,
+            "split.validation": 0.05,
+        }
+        | {"methods": {"mask_autoencoder": {"steps": 2000}}, "studies.mask_autoencoder": {"folder": "{data}/london"}},
+    ),
+    "dcgan-lfw": (
+        ["{sheet}"],
+        "dcgan",
+        LEAN
+        | {"faces.size": 128, "split.train_photos": 10, "pool.per_photo": 1, "methods": {"dcgan": {"steps": 2500}}},
+    ),
+}
+
+
+def lfw_sheet(people: Path, sheet: Path, with_donors: bool) -> None:
+    """The 62 people with 20 photos or more are enrolled. The mask study takes 20 of each, and 1,500 donors."""
+    albums = [sorted(folder.glob("*.jpg")) for folder in sorted(people.iterdir()) if folder.is_dir()]
+    roles = {path: "enrolled" for own in albums if len(own) >= 20 for path in own[: 20 if with_donors else None]}
+    roles |= dict.fromkeys([own[0] for own in albums if len(own) < 20][: 1500 * with_donors], "donor")
+    rows = [{"path": str(path), "person": path.parent.name, "role": role} for path, role in roles.items()]
+    write_sheet(sheet, ["path", "person", "role"], rows)
+
+
+def main(name: str, data: Path, workspace: Path):
+    source, study, changes = EXPERIMENTS[name]
+    places = {"data": data.resolve(), "sheet": workspace.resolve() / "lfw.csv"}
+    subprocess.run(["faceguise", "init", workspace], check=True)
+    if "{sheet}" in source:
+        lfw_sheet(places["data"] / "lfw-deepfunneled", places["sheet"], with_donors=study != "dcgan")
+    subprocess.run(["faceguise", "import", *(part.format(**places) for part in source)], cwd=workspace, check=True)
+    if folder := changes.get("studies.mask_autoencoder", {}).get("folder"):
+        changes = changes | {"studies.mask_autoencoder": {"folder": folder.format(**places)}}
+    edit_params(workspace / "params.yaml", changes)
+    subprocess.run(["faceguise", "study", study] if study else ["dvc", "repro"], cwd=workspace, check=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,109 @@
+"""Times every feature through each interface, at the usual size and at ten times it. Run it on a quiet machine.
+
+WORKSPACE has finished `dvc repro` with composite, and LFW is the folder of LFW's people.
+"""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+import timeit
+from pathlib import Path
+
+import numpy as np
+import torch
+import typer
+
+from faceguise import Identifier, RandomVariant
+from faceguise.data.images import read_image, resize
+from faceguise.export.generators import write_generator
+from faceguise.recognition.gallery import Gallery
+from faceguise.runtime import Session, cores, parallel_map
+from faceguise.synthesis.methods.composite.networks import CompositeGenerator
+from faceguise.synthesis.methods.cyclegan import CycleGan
+from faceguise.tables import markdown_table
+
+
+def whole_process(label, count, *command, cwd=None, target=""):
+    started = time.perf_counter()
+    process = subprocess.Popen(list(map(str, command)), cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - started
+    if status:
+        raise RuntimeError(f"{command} failed")
+    return row(label, count, seconds, target) | {"Peak MB": usage.ru_maxrss // 1024}
+
+
+def row(label, count, seconds, target=""):
+    return {"What": label, "Items": count, "Seconds": seconds, "A second": round(count / seconds, 1), "Target": target}
+
+
+def best(call, number=1):
+    return min(timeit.repeat(call, number=number, repeat=3)) / number
+
+
+def copied(photos, folder):
+    for photo in photos:
+        (folder / photo.parent.name).mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(photo, folder / photo.parent.name / photo.name)
+    return folder
+
+
+def commands(photos, workspace, scratch, usual):
+    yield whole_process("`faceguise --help`", 1, "faceguise", "--help", target="0.3 s")
+    yield whole_process("`dvc repro`, nothing to do", 1, "dvc", "repro", cwd=workspace, target="6 s")
+    generator = workspace / "work/generators/composite/000/generator.onnx"
+    variant = Session(generator).metadata["variants"][0]
+    for count in (usual, 10 * usual):
+        many, few = (
+            copied(photos[:count], scratch / f"many{count}"),
+            copied(photos[: count // 20], scratch / f"few{count}"),
+        )
+        generate = "faceguise", "generate", many, "--out", scratch / f"out{count}"
+        yield whole_process("`generate`, overlay", count, *generate, target="3 times MaskTheFace")
+        yield whole_process("`generate`, ONNX", count, *generate, "--model", generator, "--variant", variant)
+        yield whole_process("`enroll`", count // 20, "faceguise", "enroll", few, "--out", scratch / f"gallery{count}")
+        some = copied(photos[: count // 4], scratch / f"some{count}")
+        yield whole_process(
+            "`identify`", count // 4, "faceguise", "identify", scratch / f"gallery{count}", some, target="20 a second"
+        )
+        subprocess.run(["faceguise", "init", fresh := scratch / f"workspace{count}"], check=True, capture_output=True)
+        yield whole_process("`import`", count, "faceguise", "import", many, cwd=fresh)
+        yield whole_process("Stage `prepare`", count, "faceguise", "stage", "prepare", cwd=fresh)
+        yield whole_process("Stage `pool`, overlay", 4 * count, "faceguise", "stage", "pool", "overlay", cwd=fresh)
+
+
+def in_python(photo, gallery):
+    face, transform = resize(photo[60:190, 60:190], 112), RandomVariant(["mask", "sunglasses"], p=1)
+    yield row("`RandomVariant`, 112 px, one core", 1, best(lambda: transform(face), 1000), "1,000 a second")
+    identifier = Identifier(gallery)
+    yield row("`Identifier.image`, one core", 1, best(lambda: identifier.image(photo), 10))
+    rows = np.random.default_rng(0).standard_normal((30_000, 512), np.float32)
+    people, variants = np.arange(30_000) // 3, np.resize(["plain", "mask", "sunglasses"], 30_000)
+    crowd = Gallery(people.astype(str).astype(object), variants.astype(object), rows, {})
+    yield row("Matching against 10,000 people", 64, best(lambda: crowd.scores(rows[:64])), "1,000 a second")
+
+
+def at_256_px(photo, scratch):
+    image = resize(photo, 256)[None]
+    write_generator(CompositeGenerator(256, 2), scratch / "256.onnx", "box", image, variants=["a", "b"], people=[])
+    session, inputs = Session(scratch / "256.onnx"), (image, np.zeros(1, np.int64), np.zeros((1, 8), np.float32))
+    seconds = best(lambda: list(parallel_map(lambda _: session(*inputs), range(100))))
+    yield row("composite, ONNX, 256 px", 100, seconds, "40 times CycleGAN")
+    network, example = CycleGan(preset="paper").networks()["generator"]
+    with torch.inference_mode():
+        yield row("CycleGAN, PyTorch, 256 px", 1, best(lambda: network.eval()(*example)))
+
+
+def main(workspace: Path, lfw: Path, usual: int = 200):
+    photos = sorted(lfw.glob("*/*.jpg"))
+    photos = [photos[place] for place in np.random.default_rng(0).permutation(len(photos))]
+    with tempfile.TemporaryDirectory() as folder:
+        scratch, photo = Path(folder), read_image(photos[0])
+        rows = [*commands(photos, workspace.resolve(), scratch, usual), *in_python(photo, scratch / f"gallery{usual}")]
+        print(f"{cores()} cores\n{markdown_table([*rows, *at_256_px(photo, scratch)])}")
+
+
+if __name__ == "__main__":
+    typer.run(main)
