@@ -17,8 +17,7 @@ methods:  # delete a block to switch its method off
     steps: 1800
   cyclegan:
     preset: cpu
-    steps: 700
-    variants: [mask]  # thin glasses take it far longer
+    steps: 600
   pix2pix:
     preset: cpu
     steps: 400

@@ -18,7 +18,7 @@ def checked(folder, content):
 @pytest.mark.parametrize("path", [REPOSITORY / "params.yaml", TEMPLATE / "params.yaml"])
 def test_shipped_params_are_valid_as_windows_editors_save_them(path, tmp_path):
     text = path.read_text()
-    assert checked(tmp_path, text.replace("\n", "\r\n").encode("utf-8-sig")) == checked(tmp_path, text.encode())
+    assert checked(tmp_path, text.replace("\n", "\r\n").replace("box", "Box").encode("utf-8-sig")) == checked(tmp_path, text.encode())
 
 
 @pytest.mark.parametrize(
@@ -28,7 +28,7 @@ def test_shipped_params_are_valid_as_windows_editors_save_them(path, tmp_path):
         ("steps:", "step:", "methods.composite.step is not a parameter. Did you mean steps"),
         ("donors: 0.5", "donors: 50", "split.donors is 50. It should be less than 1"),
         ("  overlay:", "  overlai:", "There is no method 'overlai'"),
-        ("  crop: box", "\tcrop: box", "Indent with spaces"),
+        ("  crop: box", "\tcrop: box", "not tabs"),
         ("studies: {}", "studies: {dcgan: {}}", "needs dcgan under `methods`"),
     ],
 )

@@ -1,14 +1,14 @@
 """The spelling of people's and variants' names."""
 
-import os
 import unicodedata
 
 PLAIN = "plain"
 
 
 def person_name(text: str) -> str:
-    """macOS and Windows spell accents differently, and a name must not depend on that."""
-    return unicodedata.normalize("NFC", os.fsencode(text).decode(errors="backslashreplace")).strip()
+    """macOS and Windows spell accents differently, and web pages spaces. A name must not depend on that."""
+    printable = text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return " ".join(unicodedata.normalize("NFC", printable).split())
 
 
 def variant_name(text: str) -> str:

@@ -1,6 +1,6 @@
 """The base of every block in `params.yaml`."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
@@ -15,9 +15,16 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _fill_from_preset(cls, given: Any) -> Any:
+    def _tidy_and_fill_from_preset(cls, given: Any) -> Any:
         if given is None:  # a block with nothing under it
             return {}
-        if isinstance(given, dict) and isinstance(given.get("preset"), str):
-            return cls.PRESETS.get(given["preset"], {}) | given
-        return given
+        if not isinstance(given, dict):
+            return given
+        keywords = {name for name, field in cls.model_fields.items() if _is_keyword(field.annotation)}
+        given = {k: v.casefold() if k in keywords and isinstance(v, str) else v for k, v in given.items()}
+        return cls.PRESETS.get(str(given.get("preset")), {}) | given
+
+
+def _is_keyword(annotation: Any) -> bool:
+    """One of a few fixed words, whose letter case can't matter."""
+    return Literal in map(get_origin, (annotation, *get_args(annotation)))

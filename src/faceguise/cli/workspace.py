@@ -20,13 +20,13 @@ def init(
 ) -> None:
     """Make a git and DVC workspace."""
     from faceguise.progress import say
-    from faceguise.workspace.creation import bring_in, create_workspace, suit_params
+    from faceguise.workspace.creation import bring_in, create_workspace, has_photos, suit_params
 
     if photos and not photos.exists():
         raise FaceguiseError(f"There is no file or folder at {photos}.")
     workspace = create_workspace(folder)
     if photos:
-        first = not workspace.data.exists()
+        first = not has_photos(workspace)
         bring_in(workspace, photos, format, pattern, sheet)
         if first:
             suit_params(workspace)

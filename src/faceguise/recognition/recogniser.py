@@ -50,7 +50,7 @@ class RecogniserSettings(Settings):
     preset: Literal["disguise-paper", "single-photo-paper", "mask-paper", "vgg-paper"] | None = Field(
         None, description="A paper's recogniser at its published size"
     )
-    model: str = Field("cnn", description=f"{', '.join(NETWORKS)}, or `embedder` for a pretrained one")
+    model: Literal["cnn", "squeezenet", "single_photo_cnn", "mask_cnn", "vgg16", "embedder"] = Field("cnn", description="A network to train, or `embedder` for a pretrained one")
     embedder: EmbedderSettings = Field(
         EmbedderSettings(),
         description="The pretrained one: source, size, crop, mean, deviation and channels",
@@ -63,12 +63,6 @@ class RecogniserSettings(Settings):
     rate: float = Field(0.004, gt=0, description="Learning rate")
     optimiser: Literal["adam", "sgd"] = Field("adam", description="`sgd` has a momentum of 0.5")
     schedule: Literal["cosine", "plateau"] = Field("cosine", description="`plateau` cuts the rate by a fifth")
-
-    @model_validator(mode="after")
-    def _check_model(self) -> Self:
-        if self.model not in (*NETWORKS, "embedder"):
-            raise ValueError(f"model {self.model!r} is not one of {', '.join(NETWORKS)} or embedder")
-        return self
 
     @property
     def pretrained(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from faceguise.data.catalog import Photo, scan
+from faceguise.data.catalog import Photo, list_files, scan
 from faceguise.data.cropping import find_subject
 from faceguise.data.detector import Detector
 from faceguise.data.importer import import_photos
@@ -20,7 +20,7 @@ from faceguise.progress import say, summary
 from faceguise.recognition.embedders import EmbedderSettings, load_embedder
 from faceguise.workspace import repository
 from faceguise.workspace.layout import Workspace
-from faceguise.workspace.params import edit_params
+from faceguise.workspace.params import Params, edit_params
 
 TEMPLATE = Path(__file__).parents[1] / "template"
 WITHOUT_EXAMPLES = ["mask", "sunglasses"]
@@ -46,11 +46,17 @@ def create_workspace(folder: Path) -> Workspace:
     return workspace
 
 
+def has_photos(workspace: Workspace) -> bool:
+    return workspace.data.is_dir() and any(not photo.skipped for photo in list_files(workspace.data))
+
+
 def bring_in(
     workspace: Workspace, source: Path, format: str | None = None, pattern: str | None = None, sheet: Path | None = None
 ) -> None:
     """Copy photos into `data/`, version them, and list their variants in `params.yaml`."""
     with locked(workspace.scratch / "import"):
+        # Until the first import, the list is only the demo's. Later it may hold the user's own choices.
+        chosen = Params.read(workspace.params).variants if has_photos(workspace) else []
         photos = import_photos(source, workspace.data, format, pattern, sheet)
         manifest = workspace.scratch / "import-manifest.csv"
         rows = (
@@ -59,7 +65,7 @@ def bring_in(
         )
         write_sheet(manifest, ["source", "person", "variant", "status", "reason"], rows)
         repository.version_data(workspace)
-        variants = _variants_in(scan(workspace.data))
+        variants = list(dict.fromkeys(chosen + _variants_in(scan(workspace.data)))) or WITHOUT_EXAMPLES
         edit_params(workspace.params, {"variants": variants})
     say(f"Imported {len(photos)} files: {summary(photo.skipped for photo in photos)}. Each has a row in {manifest}.")
     say(f"params.yaml now lists these variants: {', '.join(variants)}.")
@@ -69,7 +75,7 @@ def _variants_in(photos: Sequence[Photo]) -> list[str]:
     counts = Counter(photo.variant for photo in photos if not photo.skipped and photo.variant != PLAIN)
     if len(counts) > MOST_VARIANTS:
         say(f"The photos show {len(counts)} variants. Only the {MOST_VARIANTS} most common are switched on.")
-    return sorted(name for name, _ in counts.most_common(MOST_VARIANTS)) or WITHOUT_EXAMPLES
+    return sorted(name for name, _ in counts.most_common(MOST_VARIANTS))
 
 
 def suit_params(workspace: Workspace) -> None:

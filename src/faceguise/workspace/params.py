@@ -48,11 +48,16 @@ class Params:
 
     @property
     def variants(self) -> list[str]:
-        return list(dict.fromkeys(variant_name(str(name)) for name in self.values.get("variants") or []))
+        listed = self.values.get("variants") or []
+        if not isinstance(listed, list):
+            raise FaceguiseError("params.yaml: variants must be a list, such as [mask, sunglasses].")
+        return list(dict.fromkeys(variant_name(str(name)) for name in listed))
 
     @property
     def methods(self) -> list[str]:
-        return list(self.values.get("methods") or {})
+        if not isinstance(blocks := self.values.get("methods") or {}, dict):
+            raise FaceguiseError("params.yaml: methods needs a block for each method, such as `overlay: {}`.")
+        return list(blocks)
 
 
 def validated(kind: type[Block], values: Any, key: str = "", origin: str = "params.yaml") -> Block:
@@ -112,7 +117,7 @@ def _parse(yaml: YAML, path: Path) -> Any:
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""
-        raise FaceguiseError(f"{path.name}{where}: {getattr(error, 'problem', error)}. Indent with spaces.") from None
+        raise FaceguiseError(f"{path.name}{where}: {getattr(error, 'problem', error)}. Use plain spaces, not tabs.") from None
     if not isinstance(document, dict):
         raise FaceguiseError(f"{path.name} must hold keys and values, such as `seed: 0`.")
     return document
