@@ -1,4 +1,4 @@
-"""Blocks fenced as `sh`, `python` and `yaml` are run. `console` blocks need more than a test has, so are only parsed."""
+"""`sh` and `python` blocks are run. `console` blocks need more than a test has, so they are only parsed."""
 
 import re
 import shlex
@@ -20,7 +20,9 @@ PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
 
 
 def blocks(page, *kinds):
-    return [(kind, text) for kind, text in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.DOTALL) if kind in kinds]
+    return [
+        (kind, text) for kind, text in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.DOTALL) if kind in kinds
+    ]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -44,7 +46,11 @@ def test_the_manuals_commands_and_snippets_run(workspace, orl, portrait, tmp_pat
     from facenet_pytorch import InceptionResnetV1
 
     safetensors.torch.save_file(InceptionResnetV1(classify=False).state_dict(), tmp_path / "random.safetensors")
-    options = {"cwd": workspace, "FACEGUISE_FACENET": str(tmp_path / "random.safetensors"), "FACEGUISE_CACHE": str(tmp_path)}
+    options = {
+        "cwd": workspace,
+        "FACEGUISE_FACENET": str(tmp_path / "random.safetensors"),
+        "FACEGUISE_CACHE": str(tmp_path),
+    }
     for person in ("s1", "s2", "s3"):
         for folder, number in (("people", 1), ("new", 2)):
             (workspace / folder / person).mkdir(parents=True)

@@ -18,7 +18,9 @@ def checked(folder, content):
 @pytest.mark.parametrize("path", [REPOSITORY / "params.yaml", TEMPLATE / "params.yaml"])
 def test_shipped_params_are_valid_as_windows_editors_save_them(path, tmp_path):
     text = path.read_text()
-    assert checked(tmp_path, text.replace("\n", "\r\n").replace("box", "Box").encode("utf-8-sig")) == checked(tmp_path, text.encode())
+    assert checked(tmp_path, text.replace("\n", "\r\n").replace("box", "Box").encode("utf-8-sig")) == checked(
+        tmp_path, text.encode()
+    )
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ def configure(folder, name, sweep, **changes):
 
 def test_two_workers_repeat_nothing_and_the_winner_is_applied(workspace):
     space = {"rate": [0.0001, 0.002, 0.01], "width": [8, 16, 64]}
-    configure(workspace, "composite", {"space": space, "most_gmac": 0.7}, **{"methods.composite.steps": 20})
+    configure(workspace, "composite", {"space": space, "most_gmac": 0.2}, **{"methods.composite.steps": 20})
     comments = (workspace / "params.yaml").read_text().count("#")
     faceguise("sweep", "--workers", 2, "--trials", 9, "--apply", cwd=workspace)
 

@@ -27,4 +27,4 @@ class Settings(BaseModel):
 
 def _is_keyword(annotation: Any) -> bool:
     """One of a few fixed words, whose letter case can't matter."""
-    return Literal in map(get_origin, (annotation, *get_args(annotation)))
+    return any(get_origin(part) is Literal for part in (annotation, *get_args(annotation)))

@@ -40,7 +40,7 @@ def load_facenet(weights: Path | None) -> nn.Module:
 
 
 def for_tuning(network: nn.Module) -> nn.Module:
-    """Fold in the batch statistics, which small batches would spoil, and freeze the stem. A step then takes 40% less."""
+    """Fold in the batch statistics, which small batches would spoil, and freeze the stem, which saves time."""
     for layer in list(network.modules()):
         if isinstance(layer, BasicConv2d):
             layer.conv, layer.bn = fuse_conv_bn_eval(layer.conv, layer.bn), nn.Identity()

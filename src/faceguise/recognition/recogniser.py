@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
-from pydantic import Field, model_validator
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -50,7 +50,9 @@ class RecogniserSettings(Settings):
     preset: Literal["disguise-paper", "single-photo-paper", "mask-paper", "vgg-paper"] | None = Field(
         None, description="A paper's recogniser at its published size"
     )
-    model: Literal["cnn", "squeezenet", "single_photo_cnn", "mask_cnn", "vgg16", "embedder"] = Field("cnn", description="A network to train, or `embedder` for a pretrained one")
+    model: Literal["cnn", "squeezenet", "single_photo_cnn", "mask_cnn", "vgg16", "embedder"] = Field(
+        "cnn", description="A network to train, or `embedder` for a pretrained one"
+    )
     embedder: EmbedderSettings = Field(
         EmbedderSettings(),
         description="The pretrained one: source, size, crop, mean, deviation and channels",

@@ -81,14 +81,21 @@ class Search:
             return False
         return True
 
+    def _draw(self, trial: optuna.Trial) -> dict[str, Any]:
+        """Values that no other trial has."""
+        space = self.objective.sweep.space
+        # Optuna warns when the current settings lie outside the space.
+        with locked(self.objective.workspace.scratch / "optuna"), warnings.catch_warnings(action="ignore"):
+            values = {key: _suggest(trial, key, options, self.current[key]) for key, options in space.items()}
+            others = self.trials(TrialState.COMPLETE, TrialState.PRUNED, TrialState.RUNNING)
+            if any(other.number != trial.number and other.params == trial.params for other in others):
+                trial.set_user_attr("repeat", True)
+                raise optuna.TrialPruned
+        return values
+
     def _score(self, trial: optuna.Trial) -> list[float]:
         sweep, curve = self.objective.sweep, list[float]()
-        with warnings.catch_warnings(action="ignore"):  # the current settings may lie outside the space
-            values = {key: _suggest(trial, key, options, self.current[key]) for key, options in sweep.space.items()}
-        others = self.trials(TrialState.COMPLETE, TrialState.PRUNED, TrialState.RUNNING)
-        if any(other.number < trial.number and other.params == trial.params for other in others):
-            trial.set_user_attr("repeat", True)
-            raise optuna.TrialPruned
+        values = self._draw(trial)
 
         def watch(score: float) -> None:
             curve.append(score)

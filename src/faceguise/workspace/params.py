@@ -117,7 +117,9 @@ def _parse(yaml: YAML, path: Path) -> Any:
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""
-        raise FaceguiseError(f"{path.name}{where}: {getattr(error, 'problem', error)}. Use plain spaces, not tabs.") from None
+        raise FaceguiseError(
+            f"{path.name}{where}: {getattr(error, 'problem', error)}. Use plain spaces, not tabs."
+        ) from None
     if not isinstance(document, dict):
         raise FaceguiseError(f"{path.name} must hold keys and values, such as `seed: 0`.")
     return document
