@@ -14,10 +14,10 @@ split:
 methods:  # delete a block to switch its method off
   overlay: {}
   composite:
-    steps: 1800
+    steps: 1600
   cyclegan:
     preset: cpu
-    steps: 600
+    steps: 400
   pix2pix:
     preset: cpu
     steps: 400
@@ -38,7 +38,7 @@ filter:
 recogniser:
   model: cnn  # trained from scratch; embedder is pretrained FaceNet
   seeds: 3
-  steps: 250
+  steps: 400
 
 quality:
   features: inception_v3.tv_in1k  # for FID and KID; pixels needs no download

@@ -165,3 +165,12 @@ def test_the_mlflow_ui_shows_the_runs(workspace, browser):
         page.goto(f"http://127.0.0.1:{port}/#/experiments/1/runs", timeout=120_000)
         page.get_by_text("recogniser: composite-filtered").first.wait_for(timeout=120_000)
         assert page.get_by_text("recogniser: erasing").count()
+
+
+@pytest.mark.slow
+def test_a_pretrained_embedder_serves_as_recogniser_and_as_judge(workspace, pixel_embedder, photos):
+    embedder = {"model": "embedder", "embedder": {"source": str(pixel_embedder)}}
+    edit_params(workspace / "params.yaml", {"recogniser": embedder, "filter.judge": embedder})
+    dvc("repro", cwd=workspace)
+    assert "lack an independent judge" in (workspace / "reports/index.html").read_text()
+    assert next(Identifier(workspace / "work/recogniser").files(photos / "s2/1.pgm")).nearest == "s2"

@@ -2,6 +2,7 @@ import random
 import sys
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -64,7 +65,7 @@ def test_an_interrupted_training_resumes_to_the_same_weights(name, split, tmp_pa
 
 @pytest.mark.slow
 def test_twenty_kills_change_no_bit(faces, tmp_path):
-    command = sys.executable, "-c", TRAINER, tmp_path.parent / "prepared0" / "faces"
+    command = sys.executable, "-c", TRAINER, Path(faces.shards[0].filename).parent
     moments, checkpoint = random.Random(0), tmp_path / "broken.resume"
     for _ in range(20):
         before = checkpoint.exists() and checkpoint.stat().st_mtime_ns

@@ -33,7 +33,7 @@ class Findings:
     def verdict(self) -> list[str]:
         name, arm = self.comparison["recommended"], self.chosen
         how = (
-            "Validation people chose it, before any test photo was scored."
+            "Validation people chose it. Test photos played no part."
             if self.comparison["validated"]
             else "That is the default, since no validation person has real photos of a variant to choose by."
         )

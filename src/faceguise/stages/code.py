@@ -36,7 +36,7 @@ def run(workspace: Workspace, params: Params, name: str) -> None:
             prints[f"study-{study}"] += _content(workspace.root / folder)
     for file, text in prints.items():
         write_text(workspace.work / "code" / file, text)
-    (workspace.work / "studies").mkdir(exist_ok=True)  # `register` depends on it even when there are none
+    write_text(workspace.work / "studies" / ".keep", "")  # `register` depends on this folder, even with no study
 
 
 def _content(path: Path) -> str:

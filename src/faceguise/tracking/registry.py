@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import tempfile
-import warnings
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -68,8 +67,7 @@ class Registered:
     def add(self, onnx: Path, run: str, card: str, variant: str | None = None) -> Any:
         """A new version, with no alias yet. `variant` is the one that a generator paints by default."""
         with tempfile.TemporaryDirectory() as scratch:
-            with warnings.catch_warnings(action="ignore"):  # about type hints, which our signature replaces
-                _save_model(onnx, Path(scratch) / "model", variant)
+            _save_model(onnx, Path(scratch) / "model", variant)
             (Path(scratch) / "model" / "card.md").write_text(card, encoding="utf-8")
             place = f"model-{digest(self.name)[:6]}"
             self.tracker.client.log_artifacts(run, str(Path(scratch) / "model"), place)

@@ -9,13 +9,14 @@ from mlflow.pyfunc import PythonModel, PythonModelContext
 
 
 class OnnxFaces(PythonModel):
-    _skip_type_hint_validation = True  # the signature is given explicitly
+    _skip_type_hint_validation = True
 
     def load_context(self, context: PythonModelContext) -> None:
         self.session = onnxruntime.InferenceSession(context.artifacts["onnx"], providers=["CPUExecutionProvider"])
         self.about = json.loads(self.session.get_modelmeta().custom_metadata_map["faceguise"])
 
-    def predict(self, context: object, model_input: object, params: dict | None = None) -> object:
+    # With type hints, MLflow would try to derive a signature, and warn that it can't. Ours is given explicitly.
+    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
         """From uint8 face crops to painted crops and their alpha, or to embeddings."""
         inputs: dict[str, np.ndarray] = {"image": np.asarray(model_input, np.uint8)}
         if params and "variant" in params:

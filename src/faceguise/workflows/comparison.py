@@ -56,7 +56,7 @@ def compare_arms(records: Sequence[Record]) -> dict[str, Any]:
     measured = bool(groups["variants"].any())
     best_control = max(CONTROLS, key=lambda name: correct[name][:, groups["variants"]].mean()) if measured else None
     arms = {}
-    for record in records:
+    for record in sorted(records, key=lambda record: (*CONTROLS, record.name).index(record.name)):
         outcomes = correct[record.name]
         arms[record.name] = {name: interval(outcomes, rows) for name, rows in groups.items()} | {
             "by_variant": {name: interval(outcomes, rows) for name, rows in by_variant.items()},

@@ -35,9 +35,11 @@ def embedder_settings(choice: EmbedderChoice) -> EmbedderSettings:
 
 
 def gallery_file(path: Path) -> Path:
-    """A gallery may be named by the folder that `faceguise export` wrote."""
-    inside = (folder / GALLERY_FILE for folder in (path, path / "recogniser"))
-    return next((file for file in inside if file.is_file()), path)
+    """A gallery may be named by its folder, or by the folder that `faceguise export` wrote."""
+    if not path.is_dir():
+        return path
+    exported = path / "recogniser" / GALLERY_FILE
+    return exported if exported.is_file() else path / GALLERY_FILE
 
 
 def open_gallery(path: Path, choice: EmbedderChoice | None = None) -> tuple[Gallery, Embedder]:

@@ -43,5 +43,4 @@ def version_data(workspace: Workspace) -> None:
 
 
 def has_versioned_data(workspace: Workspace) -> bool:
-    """Whether `data.dvc` stands for more than the seed's one README."""
-    return (Params.read(workspace.root / "data.dvc").get("outs") or [{}])[0].get("nfiles", 0) > 1
+    return (Params.read(workspace.root / "data.dvc").get("outs") or [{}])[0].get("md5") is not None
