@@ -69,9 +69,9 @@ class CompositeGenerator(Generator):
         self.finder = nn.Sequential(nn.Conv2d(widths[-2], 16, 3, 1, 1), nn.LeakyReLU(0.2), nn.Conv2d(16, 3, 3, 1, 1))
         self.coarse = Texture(variants, widths[-2], 12, gain=10)
         self.fine = Texture(variants, widths[0], min(size // 2, 64), gain=10)
-        self.stencil = Texture(variants, 4, min(size, 128), gain=3)
+        self.stencil = Texture(variants, 5, min(size, 128), gain=3)
         # Four pixels from each feature, which start out equal, so that no checkerboard is built in.
-        self.head = nn.Conv2d(widths[0], 16, 3, padding=1)
+        self.head = nn.Conv2d(widths[0], 4 * 5, 3, padding=1)
         with torch.no_grad():
             self.head.weight.copy_(self.head.weight[::4].repeat_interleave(4, 0) * 0.3)
         nn.init.zeros_(self.head.bias)  # type: ignore[arg-type]
@@ -106,7 +106,10 @@ class CompositeGenerator(Generator):
         # Every 2x2 window holds each of the four phases once, so averaging it cancels any checkerboard.
         layers = F.avg_pool2d(F.pad(layers, (0, 1, 0, 1), mode="replicate"), 2, 1)
         layers = layers if remove else layers + self.stencil(variant, placement, self.size)
-        return layers[:, :3], 3 * layers[:, 3:], heatmaps
+        colour, logits, skin_share = layers.split([3, 1, 1], 1)
+        # A smile takes its tone from the face around it, and a mask does not.
+        tone = F.interpolate(F.avg_pool2d(image, self.size // 8), self.size, mode="bilinear")
+        return colour + (2 * skin_share).sigmoid() * tone, 3 * logits, heatmaps
 
 
 def _pyramid(inputs: int, widths: list[int]) -> nn.Sequential:
@@ -119,14 +122,14 @@ def _pyramid(inputs: int, widths: list[int]) -> nn.Sequential:
 
 
 class StyleEncoder(nn.Module):
-    """Reads an example's style from its variant's region. Styles are whitened, so a normal draw is a style too."""
+    """Reads a style from what an example changes. Styles are whitened, so a normal draw is a style too."""
 
     def __init__(self, style_size: int) -> None:
         super().__init__()
         self.layers = nn.Sequential(_pyramid(3, [16, 32, 32]), nn.Flatten(), nn.Linear(32 * 16, style_size))
 
-    def forward(self, masked: Tensor) -> Tensor:
-        style = self.layers(F.adaptive_avg_pool2d(masked, 32)).float()
+    def forward(self, change: Tensor) -> Tensor:
+        style = self.layers(F.adaptive_avg_pool2d(change, 32)).float()
         return (style - style.mean(0)) / (style.var(0, correction=0) + 1e-4).sqrt()
 
 

@@ -32,6 +32,7 @@ class Composite(Method):
         0.1, ge=0, le=1, description="Share of the steps that take a variant off and put it back"
     )
     adversarial_weight: float = Field(0.3, ge=0, description="Weight of fooling the critic")
+    outline_weight: float = Field(0.3, ge=0, description="Weight of keeping the outline that the warm-up taught")
     region_weight: float = Field(0.1, ge=0, description="Weight of keeping alpha inside the region")
     opacity_weight: float = Field(0.5, ge=0, description="Weight of painting either fully or not at all")
     style_noise: float = Field(0.3, ge=0, lt=1, description="Noise on encoded styles; less gives more variety")
@@ -57,6 +58,7 @@ class Composite(Method):
         )
         # In the first half of a batch the plain face is real, and in the second half the example is.
         plain, worn = slice(self.batch), slice(self.batch, None)
+        free = self.batch // 2  # this many plain faces get a random style, and only the critic can judge them
 
         def step(progress: float) -> Iterator[Update]:
             index = int(torch.randint(len(variants), ()))
@@ -66,10 +68,10 @@ class Composite(Method):
             region, changed = ((maps + 1) / 2).split(1, 1)
             area, warming, losses = region.mean().clamp(min=0.05), progress < self.warm_up, {}
 
-            style = encoder(wearing * region)
+            style = encoder(wearing - without)
             style = style * (1 - self.style_noise**2) ** 0.5 + self.style_noise * torch.randn_like(style)
             if not warming:
-                style = torch.cat([torch.randn_like(style[plain]), style[worn]])
+                style = torch.cat([torch.randn_like(style[:free]), style[free:]])
             if torch.rand(()) < self.cycle_share and hosts is not examples:
                 # Detached, so that nothing can be smuggled round the cycle under a translucent mask.
                 removed, _ = blend(wearing, *generator.paint(wearing, variant, 0 * style, anchors, remove=True)[:2])
@@ -80,14 +82,18 @@ class Composite(Method):
             fake, alpha = blend(without, colour, logits)
             losses["anchors"] = finding_loss(heatmaps, anchors)
             # Taken on the logits, so that alpha can't die out and leave a copy of the input.
-            shape = F.binary_cross_entropy_with_logits(logits, changed, reduction="none") / area
+            rarity = (area / changed[plain].mean()).sqrt().clamp(1, 3)  # thin rims count for more
+            shape = F.binary_cross_entropy_with_logits(logits, changed, reduction="none", pos_weight=rarity) / area
             trust = 1 if hosts is examples else _ROUGH
             if warming:
                 yield painting, losses | {"rebuild": F.l1_loss(fake, wearing) / area, "shape": shape[plain].mean()}
                 return
 
             window = (4 * region).clamp(max=1)  # the critic sees only the region, or it would learn who is who
-            losses["rebuild"], losses["shape"] = F.l1_loss(fake[worn], wearing[worn]) / area, trust * shape[worn].mean()
+            losses["rebuild"], losses["shape"] = (
+                F.l1_loss(fake[free:], wearing[free:]) / area,
+                trust * shape[worn].mean() + self.outline_weight * shape[plain].mean(),
+            )
             losses["region"] = self.region_weight * (F.softplus(logits + 2) * (1 - window)).mean() / area
             losses["opacity"] = self.opacity_weight * (alpha * (1 - alpha)).mean() / area
             losses["adversarial"] = self.adversarial_weight * verdict_loss(critic(fake * window, variant), True)
