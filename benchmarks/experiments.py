@@ -14,8 +14,8 @@ from faceguise.workspace.params import edit_params
 FROZEN_CMU = ["--csv", "{data}/cmu-benchmark.csv", "{data}"]
 # These studies use neither Inception features nor the pipeline's filter.
 LEAN = {"quality.features": "pixels", "filter.judge": {"steps": 50}}
-ONE_PHOTO = LEAN | {"split.train_photos": 1, "split.donors": 0.7, "split.validation": 0.15}
-CYCLEGAN = {"methods": {"cyclegan": {"steps": 2000}}, "filter.judge": {"steps": 50}, "quality.samples": 100}
+ONE_PHOTO = LEAN | {"split.train_photos": 1, "split.donors": 0.7, "split.validation": 0, "pool.per_photo": 2}
+CYCLEGAN = {"methods": {"cyclegan": {"steps": 1500}}, "filter.judge": {"steps": 50}, "quality.samples": 100}
 
 # From a name to what is imported, the study (or None for the main job), and changes to params.yaml.
 EXPERIMENTS = {
@@ -48,7 +48,7 @@ EXPERIMENTS = {
         ["{sheet}"],
         "dcgan",
         LEAN
-        | {"faces.size": 128, "split.train_photos": 10, "pool.per_photo": 1, "methods": {"dcgan": {"steps": 2500}}},
+        | {"faces.size": 128, "split.train_photos": 10, "pool.per_photo": 1, "methods": {"dcgan": {"steps": 2000}}},
     ),
 }
 

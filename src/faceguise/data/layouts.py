@@ -66,7 +66,7 @@ def _mfr2_mask(groups: dict[str, str], photo: Photo) -> str:
 
 
 def _yale_light(groups: dict[str, str], _: Photo) -> str:
-    """Positive azimuths light the right of the picture."""
+    """Left and right are the person's own."""
     azimuth, elevation = int(groups["azimuth"]), int(groups["elevation"])
     if abs(azimuth) < 20:
         return "light-front" if azimuth or elevation else PLAIN

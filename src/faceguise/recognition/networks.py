@@ -11,7 +11,7 @@ from torch.nn import functional as F
 class Classifier(nn.Module):
     def __init__(self, body: nn.Module, head: nn.Module) -> None:
         super().__init__()
-        self.body, self.head = body, head
+        self.body, self.head, self.evens_light = body, head, False
         # The training set's statistics, set before training.
         self.mean: Tensor
         self.deviation: Tensor
@@ -19,6 +19,8 @@ class Classifier(nn.Module):
         self.register_buffer("deviation", torch.ones(3, 1, 1))
 
     def features(self, images: Tensor) -> Tensor:
+        if self.evens_light:
+            images = _evenly_lit(images)
         return self.body((images - self.mean) / self.deviation)
 
     def embed(self, images: Tensor) -> Tensor:
@@ -27,6 +29,11 @@ class Classifier(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         return self.head(self.features(images)).float()
+
+
+def _evenly_lit(images: Tensor) -> Tensor:
+    """Each pixel over the mean of its surroundings, so that a face in shadow is not lost in near-black."""
+    return (images + 1.02) / (F.avg_pool2d(images, 7, 1, 3, count_include_pad=False) + 1.02) - 1
 
 
 class CosineHead(nn.Linear):

@@ -63,6 +63,7 @@ class RecogniserSettings(Settings):
     size: int = Field(48, ge=16, le=512, description="Side of the network's input")
     width: int = Field(16, ge=2, le=256, description="Channels of its first layer")
     rate: float = Field(0.004, gt=0, description="Learning rate")
+    even_light: bool = Field(False, description="Divide each face by its local brightness first")
     optimiser: Literal["adam", "sgd"] = Field("adam", description="`sgd` has a momentum of 0.5")
     schedule: Literal["cosine", "plateau"] = Field("cosine", description="`plateau` cuts the rate by a fifth")
 
@@ -134,6 +135,7 @@ class Plateau(nn.Module):
 
 def _job(faces: FaceSet, settings: RecogniserSettings, augment: Augment) -> Job[Classifier]:
     network = NETWORKS[settings.model](len(faces.people), settings.size, settings.width)
+    network.evens_light = settings.even_light
     sample = from_pixels(faces.sample(256).images()).cpu()
     network.mean, network.deviation = sample.mean((0, 2, 3))[:, None, None], sample.std((0, 2, 3))[:, None, None] + 1e-3
     bank, draw = Bank(faces, settings.size), balanced_rows(faces)

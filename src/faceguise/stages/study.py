@@ -28,5 +28,5 @@ def run(workspace: Workspace, params: Params, name: str) -> None:
         )
         record = bench.record(name, study)
         record.save(draft)
-        (draft / "tables.md").write_text(tables := as_markdown(record), encoding="utf-8")
-    say(tables)
+        (draft / "tables.md").write_text(as_markdown(record), encoding="utf-8")
+    say(f"The tables are in {workspace.output('studies', name) / 'tables.md'}.")

@@ -13,7 +13,7 @@ split:
 methods:  # also cyclegan, pix2pix, mask_autoencoder, dcgan and external
   overlay: {}  # drawn from landmarks, with no training
   composite:
-    steps: 2400  # about two minutes on two cores at 64 px
+    steps: 2000  # about two minutes at 64 px; give each variant 1000 or more
 
 pool:
   per_photo: 4  # images of each variant from each plain photo

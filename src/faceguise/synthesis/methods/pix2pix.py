@@ -38,7 +38,9 @@ class UNet(Generator):
             innermost = level == depth - 1
             norm = nn.Identity() if level == 0 or innermost else nn.GroupNorm(inner, inner)
             self.down.append(nn.Sequential(nn.Conv2d(outer, inner, 4, 2, 1), norm, nn.LeakyReLU(0.2)))
-            up = nn.Sequential(nn.ConvTranspose2d(inner if innermost else 2 * inner, outer, 4, 2, 1))
+            up = nn.Sequential(
+                nn.ConvTranspose2d(inner if innermost else 2 * inner, 6 if skip and not level else outer, 4, 2, 1)
+            )
             if level:
                 up.extend([nn.GroupNorm(outer, outer), nn.ReLU(), nn.Dropout(0.5 if level >= 5 else 0)])
             self.up.insert(0, up)
@@ -51,7 +53,10 @@ class UNet(Generator):
         features = self.up[0](skips.pop())
         for layer in self.up[1:]:
             features = layer(torch.cat([features, skips.pop()], 1))
-        return opaque(image + features if self.skip else features.tanh())
+        if not self.skip:
+            return opaque(features.tanh())
+        gain, offset = features.chunk(2, 1)  # light multiplies, so a shadow keeps the face's own detail
+        return opaque((image + 1) * 2 * (2 * gain).sigmoid() - 1 + 0.3 * offset)
 
 
 def pair_critic(width: int, stages: int) -> nn.Module:
@@ -71,7 +76,7 @@ class Pix2Pix(PublishedMethod):
     size: int = Field(64, ge=32, multiple_of=32, description="Side of the network's input")
     width: int = Field(16, ge=2, description="Filters of the first layer")
     depth: int = Field(4, ge=2, le=8, description="Halvings in the U-Net")
-    skip: bool = Field(True, description="Add the input to the output, which saves learning to copy")
+    skip: bool = Field(True, description="Predict a gain and an offset for the input, not a new image")
     rate: float = Field(0.002, gt=0, description="Learning rate")
     l1_weight: float = Field(30, ge=0, description="Weight of the L1 loss")
 

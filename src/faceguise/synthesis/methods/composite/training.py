@@ -23,7 +23,7 @@ _ROUGH = 0.1  # how far a transplant's changed pixels are trusted as a target fo
 
 
 class Composite(Method):
-    steps: int = Field(2400, ge=1, description="Training steps, shared by all variants")
+    steps: int = Field(2000, ge=1, description="Training steps, shared by all variants")
     batch: int = Field(4, ge=2, description="Faces from each side in a step")
     width: int = Field(16, ge=8, le=128, description="Channels of the first layer at 64 px")
     rate: float = Field(0.002, gt=0, description="Learning rate")
