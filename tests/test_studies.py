@@ -10,7 +10,7 @@ QUICK = {"steps": 5, "seeds": 1, "size": 32}
 STUDIES = {
     "cyclegan": ({"recogniser": QUICK | {"model": "squeezenet"}}, "not run: no verdicts"),
     "pix2pix": ({"recogniser": QUICK}, "photo and generated"),
-    "mask_autoencoder": ({"recogniser": QUICK, "folds": 2}, "shrunk to 25"),
+    "mask_autoencoder": ({"recogniser": QUICK, "folds": 2, "folder": "data"}, "shrunk to 25"),
     "dcgan": ({"triplet": QUICK, "vgg": QUICK, "ladder": [0, 4], "embedder": None}, "Tensor robust PCA"),
 }
 

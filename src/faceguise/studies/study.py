@@ -86,7 +86,7 @@ class Bench:
                 f"{name} made no images, so there is nothing to study. See its train stage's messages."
             )
         tables = study.run(self)
-        params = study.model_dump() | {"protocol": self.protocol, "seed": self.seed}
+        params = study.model_dump(mode="json") | {"protocol": self.protocol, "seed": self.seed}
         return Record("study", name, params, self.metrics, people=self.split.training.people, details=tables)
 
 

@@ -72,7 +72,7 @@ def train_generators(
         # Its name changes with everything that shapes the training, so a stale checkpoint is never resumed.
         key = digest(method.model_dump(), examiner.settings, model.variants, number, run.seed, ranks.world_size())
         resume_from = run.resume_from and run.resume_from / f"{key}.safetensors"
-        params = method.model_dump() | {"method": name, "seed": run.seed, "size": lessons.size}
+        params = method.model_dump(mode="json") | {"method": name, "seed": run.seed, "size": lessons.size}
         record = Record(
             "generator", label, params, people=model.taught_by.people, shown=lessons.validation_sources.people
         )
