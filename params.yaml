@@ -14,19 +14,19 @@ split:
 methods:  # delete a block to switch its method off
   overlay: {}
   composite:
-    steps: 1600
+    steps: 1500
   cyclegan:
     preset: cpu
     steps: 400
   pix2pix:
     preset: cpu
-    steps: 400
+    steps: 250
   mask_autoencoder:
     preset: cpu
-    steps: 600
+    steps: 450
   dcgan:
     preset: cpu
-    steps: 600
+    steps: 500
 
 pool:
   per_photo: 2  # images of each variant from each plain photo
@@ -37,12 +37,12 @@ filter:
 
 recogniser:
   model: cnn  # trained from scratch; embedder is pretrained FaceNet
-  seeds: 3
+  seeds: 2
   steps: 400
 
 quality:
   features: inception_v3.tv_in1k  # for FID and KID; pixels needs no download
-  samples: 120
+  samples: 64
 
 studies: {}  # a paper's experiment, added by `faceguise study NAME`
 launcher: ""  # for several GPUs: torchrun --nproc-per-node gpu --no-python

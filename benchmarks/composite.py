@@ -1,5 +1,7 @@
 """The composite generator on CMU's sunglasses at 64 px: KID, time and identity. See docs/benchmarks.md."""
 
+import itertools
+import json
 import tempfile
 from pathlib import Path
 
@@ -28,8 +30,8 @@ from faceguise.workflows.samples import before_and_after
 VARIANT = "sunglasses"
 
 
-def main(folder: Path, sheet: Path, steps: int = Composite().steps, seeds: int = 5, picture: Path | None = None):
-    """FaceNet judges identity: it takes no part in training. The time includes the choice of checkpoint."""
+def main(folder: Path, sheet: Path, settings: list[str] | None = None, seeds: int = 5, picture: Path | None = None):
+    """Each --settings is a JSON block. FaceNet judges identity, and the time includes the choice of checkpoint."""
     with tempfile.TemporaryDirectory() as scratch:
         faces = prepare(read_photos_csv(sheet, folder), Path(scratch, "faces"), FaceSettings(), SplitSettings())
         split = Split.of(faces)
@@ -58,12 +60,12 @@ def main(folder: Path, sheet: Path, steps: int = Composite().steps, seeds: int =
         real = split.test_probes.where(variant=VARIANT)
         rows = [{"Images": "real", "KID": scores["real_kid"], "Identity": np.mean(judge.judge(real)[0])}]
         rows += [{"Images": "sources", "KID": scores["source_kid"]}, overlay]
-        for seed in range(seeds):
-            (model,) = Composite(steps=steps).models(examiner.lessons, [VARIANT])
+        for changes, seed in itertools.product(settings or ["{}"], range(seeds)):
+            (model,) = Composite(**json.loads(changes)).models(examiner.lessons, [VARIANT])
             generator, history = train_model(model, examiner, Run("composite", seed))
             path = Path(scratch, "generator.onnx")
             write_generator(generator, path, "box", sources[:3].images(), variants=[VARIANT], people=[])
-            rows.append(scored(f"composite, seed {seed}", OnnxPainter(path), history.seconds)[1])
+            rows.append(scored(f"composite {changes}, seed {seed}", OnnxPainter(path), history.seconds)[1])
     print(markdown_table(rows))
 
 

@@ -15,14 +15,24 @@ FROZEN_CMU = ["--csv", "{data}/cmu-benchmark.csv", "{data}"]
 # These studies use neither Inception features nor the pipeline's filter.
 LEAN = {"quality.features": "pixels", "filter.judge": {"steps": 50}}
 ONE_PHOTO = LEAN | {"split.train_photos": 1, "split.donors": 0.7, "split.validation": 0, "pool.per_photo": 2}
-CYCLEGAN = {"methods": {"cyclegan": {"steps": 1500}}, "filter.judge": {"steps": 50}, "quality.samples": 100}
+ONE_SEED = {"model": "squeezenet", "size": 64, "rate": 3e-4, "schedule": "plateau", "seeds": 1}
+CYCLEGAN = {"methods": {"cyclegan": {"steps": 2000}}, "filter.judge": {"steps": 50}, "quality.samples": 100}
 
 # From a name to what is imported, the study (or None for the main job), and changes to params.yaml.
 EXPERIMENTS = {
     "cmu": (FROZEN_CMU, None, {}),
-    "cmu-detected": (["{data}/faces"], None, {"methods": {"overlay": {}}}),
+    "cmu-detected": (["{data}/faces"], None, {"methods": {"overlay": {}}, "quality.features": "pixels"}),
     "cyclegan-strict": (FROZEN_CMU, "cyclegan", CYCLEGAN),
-    "cyclegan-paper": (FROZEN_CMU, "cyclegan", CYCLEGAN | {"split.protocol": "paper"}),
+    "cyclegan-paper": (
+        FROZEN_CMU,
+        "cyclegan",
+        CYCLEGAN
+        | {
+            "split.protocol": "paper",
+            "methods": {"cyclegan": {"steps": 1000}},
+            "studies.cyclegan": {"recogniser": ONE_SEED},
+        },
+    ),
     "pix2pix-yale": (["{data}/CroppedYale"], "pix2pix", ONE_PHOTO | {"methods": {"pix2pix": {"steps": 400}}}),
     "pix2pix-cmu": (
         ["{data}/faces", "--format", "cmu-expressions"],
@@ -48,7 +58,7 @@ EXPERIMENTS = {
         ["{sheet}"],
         "dcgan",
         LEAN
-        | {"faces.size": 128, "split.train_photos": 10, "pool.per_photo": 1, "methods": {"dcgan": {"steps": 2000}}},
+        | {"faces.size": 128, "split.train_photos": 10, "pool.per_photo": 1, "methods": {"dcgan": {"steps": 1200}}},
     ),
 }
 

@@ -1,8 +1,10 @@
+import cv2
 import numpy as np
 
 from faceguise.data.store import FaceSet
+from faceguise.filtering.edits import edit_strengths
 from faceguise.filtering.identity import two_rounds
-from faceguise.filtering.pools import FilterSettings, filter_pool
+from faceguise.filtering.pools import LEAST_EDIT, FilterSettings, filter_pool
 from faceguise.metrics.features import QualitySettings
 from faceguise.recognition.recogniser import Recogniser
 from faceguise.synthesis.lessons import Lessons
@@ -56,3 +58,9 @@ def test_copying_and_collapse_are_faults(split):
     assert "copies" in examiner.score([Broken(lambda image: image)], "mask")["fault"]
     assert "collapsed" in examiner.score([Broken(lambda image: one_face)], "mask")["fault"]
     assert examiner.score([Overlay()], "mask")["fault"] == ""
+
+
+def test_a_blurred_copy_is_no_edit(split):
+    sources, region = split.sources, Lessons.of(split).region("mask")
+    blurred = FaceSet.of(np.stack([cv2.GaussianBlur(image, (0, 0), 1) for image in sources.images()]), sources.table)
+    assert np.median(edit_strengths(sources, blurred, region)) < LEAST_EDIT / 2

@@ -14,7 +14,7 @@ from faceguise.training.augment import CLASSICAL, erase_lightly_jittered
 from faceguise.training.loop import Run
 from faceguise.workflows.arms import Arm
 
-_CPU = RecogniserSettings(model="squeezenet", size=64, steps=600, rate=3e-4, schedule="plateau", seeds=1)
+_CPU = RecogniserSettings(model="squeezenet", size=64, steps=500, rate=3e-4, schedule="plateau", seeds=2)
 
 
 class DisguiseStudy(Study):

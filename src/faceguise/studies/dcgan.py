@@ -55,10 +55,10 @@ class LadderStudy(Study):
     preset: Literal["cpu", "paper"] = Field("cpu", description="Keys written beside it win")
     ladder: list[int] = Field([0, 100, 250, 500], min_length=2, description="Images added per person")
     triplet: RecogniserSettings = Field(
-        RecogniserSettings(steps=600, batch=64), description="The embedder trained per arm"
+        RecogniserSettings(steps=500, batch=64), description="The embedder trained per arm"
     )
     vgg: RecogniserSettings = Field(
-        RecogniserSettings(model="vgg16", size=32, width=16, steps=800, rate=5e-4), description="The VGG-16 baseline"
+        RecogniserSettings(model="vgg16", size=32, width=16, steps=600, rate=5e-4), description="The VGG-16 baseline"
     )
     embedder: EmbedderSettings | None = Field(EmbedderSettings(), description="The pretrained one; null leaves it out")
     most_embedded: int = Field(100, ge=0, description="Its highest rung: it takes half a minute per 1,000 images")
