@@ -35,7 +35,7 @@ def test_identify_names_every_face_and_says_why_not(gallery, orl, portrait, tmp_
     )
     write_image(tmp_path / "in/wall.png", np.full_like(portrait, 90))
     (tmp_path / "in/broken.mp4").write_text("no video")
-    done = faceguise("identify", gallery, tmp_path / "in", "--json", "--annotate", tmp_path / "out")
+    done = faceguise("identify", gallery, tmp_path / "in", "--json", "--far", 0.1, "--annotate", tmp_path / "out")
     broken, *group, wall = map(json.loads, done.stdout.splitlines())
     first, second, stranger = sorted(group, key=lambda match: match["box"])
     assert (first["person"], second["nearest"], stranger["person"]) == ("s1", "s5", None)
@@ -99,7 +99,9 @@ def test_evaluate_breaks_scores_down_and_leaves_enrolled_photos_out(gallery, orl
 def test_the_false_accept_rate_holds_per_search_at_any_gallery_size(people):
     rows = np.random.default_rng(0).normal(size=(people + 5000, 64)).astype(np.float32)
     gallery = Gallery(np.arange(people).astype(str).astype(object), np.full(people, "plain", object), rows[:people], {})
-    assert 0 < (gallery.scores(rows[people:]).max(1) > gallery.threshold(0.01)).mean() <= 0.025
+    best = gallery.scores(rows[people:]).max(1)
+    assert (best > gallery.threshold(0.01)).mean() <= 0.025
+    assert 0.1 < (best > gallery.threshold(0.2)).mean() < 0.35
 
 
 class Payload:

@@ -25,7 +25,7 @@ def offer(folder, glare, **changes):
     """Register the generator with its colours shifted, and return each version's decision and the champion."""
     model = onnx.load(folder / GENERATOR / "generator.onnx")
     (bias,) = (weights for weights in model.graph.initializer if weights.name.endswith("head.bias"))
-    shifted = onnx.numpy_helper.to_array(bias) + np.float32(glare) * (np.arange(16) < 12)
+    shifted = onnx.numpy_helper.to_array(bias) + np.float32(glare) * (np.arange(20) < 12)
     bias.CopyFrom(onnx.numpy_helper.from_array(shifted, bias.name))
     onnx.save(model, folder / GENERATOR / "generator.onnx")
     record = Record.load(folder / GENERATOR)

@@ -8,7 +8,7 @@ from torch.utils.flop_counter import FlopCounterMode
 def count_cost(network: nn.Module, *inputs: torch.Tensor) -> dict[str, float]:
     """The cost of a batch of one. A transposed convolution is charged for the products that it really makes."""
     was_training = network.training
-    with FlopCounterMode(display=False) as counter, torch.no_grad():
+    with FlopCounterMode(display=False) as counter:
         network.eval()(*inputs)
     network.train(was_training)
     parameters = sum(weights.numel() for weights in network.parameters())

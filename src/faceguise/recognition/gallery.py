@@ -1,7 +1,7 @@
 """Enrolled embeddings, and how a probe is compared with them."""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,12 +15,13 @@ import safetensors.numpy
 from faceguise.errors import FaceguiseError
 from faceguise.files import atomic, check_stamp, stamp
 from faceguise.names import PLAIN
+from faceguise.recognition.calibration import Searches, summarised, threshold_of
 from faceguise.recognition.embedders import Embedder
 
 DAMPING = 2.0
 MOST_SEARCHES = 3000  # impostor searches of each variant behind a threshold
 # With fewer people than this, their scores against each other say too little about strangers.
-FEWEST_TO_CALIBRATE, CAUTIOUS_THRESHOLD = 8, 0.7
+FEWEST_TO_CALIBRATE, CAUTIOUS_THRESHOLD = 5, 0.6
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:
@@ -39,8 +40,8 @@ class Gallery:
     variant: np.ndarray
     embeddings: np.ndarray
     embedder: dict[str, Any]  # its identity, and the settings that load it
-    # Best scores of people unknown to the embedder, by variant. Needed when it was trained on the enrolled ones.
-    stranger_scores: dict[str, list[float]] = field(default_factory=dict)
+    # Searches by people unknown to the embedder, by variant. Needed when it was trained on the enrolled ones.
+    stranger_scores: dict[str, Searches] = field(default_factory=dict)
     damping: float = DAMPING
 
     @classmethod
@@ -80,8 +81,8 @@ class Gallery:
         """The score that a stranger's search exceeds with probability `far`, whatever the stranger wears."""
         if not 0 < far < 1:
             raise FaceguiseError("The false-accept rate must lie between 0 and 1, as in 0.01 for 1%.")
-        searches = self.stranger_scores or self._impostor_scores
-        limits = [_upper_tail(np.asarray(scores), far, len(self.people)) for scores in searches.values()]
+        searches = self.stranger_scores or self._impostors
+        limits = [threshold_of(found, far, len(self.people)) for found in searches.values()]
         return max(limits + [CAUTIOUS_THRESHOLD] * (len(self.people) < FEWEST_TO_CALIBRATE))
 
     def save(self, path: Path) -> None:
@@ -133,27 +134,14 @@ class Gallery:
         return self._damped(means + _means(means, owners)[owners]), np.searchsorted(owners, np.arange(len(self.people)))
 
     @cached_property
-    def _impostor_scores(self) -> dict[str, np.ndarray]:
+    def _impostors(self) -> dict[str, Searches]:
         """Each enrolled image searches for itself among everyone else."""
-        found = {}
-        for variant in set(self.variant) if len(self.people) > 1 else ():
+
+        def searches(variant: str) -> Iterator[np.ndarray]:
             rows = np.random.default_rng(0).permutation(np.flatnonzero(self.variant == variant))[:MOST_SEARCHES]
-            best = []
             for some in np.array_split(rows, -(-len(rows) // 256)):
                 scores = self.scores(self.embeddings[some])
-                scores[np.arange(len(some)), self._owner[some]] = -1
-                best.append(scores.max(1))
-            found[variant] = np.concatenate(best)
-        return found
+                scores[np.arange(len(some)), self._owner[some]] = np.nan
+                yield scores
 
-
-def _upper_tail(scores: np.ndarray, far: float, people: int) -> float:
-    """The observed quantile. Where too few people back it, a Gumbel fit, since these scores are maxima."""
-    observed = float(np.quantile(scores, 1 - far, method="higher"))
-    if far * min(people, len(scores)) >= 2:
-        return observed
-    angles = np.arctanh(scores.clip(-0.999, 0.999))
-    scale = angles.std() * np.sqrt(6) / np.pi
-    reach = -np.log(-np.log1p(-far))
-    doubt = np.sqrt((1.11 + 0.52 * reach + 0.61 * reach**2) / people)  # the standard error of that quantile
-    return max(observed, float(np.tanh(angles.mean() + scale * (reach + doubt - np.euler_gamma))))
+        return {variant: summarised(searches(variant)) for variant in set(self.variant) if len(self.people) > 1}

@@ -39,6 +39,20 @@ def safe_key(text: str) -> str:
     return safe if safe == text else f"{safe}-{digest(text)[:4]}"
 
 
+@contextmanager
+def _pointed_at(uri: str) -> Iterator[None]:
+    """MLflow keeps its store in globals and in the environment. Left there, it would catch another workspace's runs."""
+    before = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
+    variable = os.environ.get("MLFLOW_TRACKING_URI")
+    mlflow.set_tracking_uri(uri)
+    try:
+        yield
+    finally:
+        mlflow.set_tracking_uri(before)
+        os.environ.pop("MLFLOW_TRACKING_URI", None)
+        os.environ |= {"MLFLOW_TRACKING_URI": variable} if variable else {}
+
+
 @dataclass
 class Tracker:
     workspace: Workspace
@@ -62,10 +76,8 @@ class Tracker:
         os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
         os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
         logging.getLogger("mlflow").setLevel(logging.ERROR)
-        mlflow.set_tracking_uri(uri)
-        mlflow.set_registry_uri(uri)
         try:
-            with locked(workspace.scratch / "mlflow"):
+            with locked(workspace.scratch / "mlflow"), _pointed_at(uri):
                 client = mlflow.MlflowClient(uri)
                 found = client.get_experiment_by_name(settings.name)
                 if uri == local_uri(workspace):

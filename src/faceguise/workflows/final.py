@@ -4,11 +4,11 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 from torch import Tensor, nn
 
 from faceguise.data.geometry import Crop
 from faceguise.data.store import FaceSet
+from faceguise.recognition.calibration import Searches, summarised
 from faceguise.recognition.embedders import Embedder, EmbedderSettings, load_embedder
 from faceguise.recognition.facenet import write_embedder
 from faceguise.recognition.gallery import FEWEST_TO_CALIBRATE, Gallery
@@ -54,7 +54,7 @@ def fit_final(arm: Arm, settings: RecogniserSettings, crop: Crop, folder: Path, 
     return record
 
 
-def _stranger_scores(arm: Arm, settings: RecogniserSettings, embedder: Embedder, seed: int) -> dict[str, list[float]]:
+def _stranger_scores(arm: Arm, settings: RecogniserSettings, embedder: Embedder, seed: int) -> dict[str, Searches]:
     """Training pushes known people apart, so they are no stand-ins for strangers. A twin is trained without some."""
     strangers = arm.faces.people[::3]
     unknown = arm.faces.where(person=strangers).sample(3000)
@@ -64,7 +64,5 @@ def _stranger_scores(arm: Arm, settings: RecogniserSettings, embedder: Embedder,
     gallery = Gallery.of(
         embedder, known.table.person, known.table.variant, in_batches(twin.embed, known, settings.size)
     )
-    best = gallery.scores(in_batches(twin.embed, unknown, settings.size)).max(1)
-    return {
-        variant: np.round(best[rows], 4).tolist() for variant, rows in unknown.table.groupby("variant").indices.items()
-    }
+    scores = gallery.scores(in_batches(twin.embed, unknown, settings.size))
+    return {variant: summarised([scores[rows]]) for variant, rows in unknown.table.groupby("variant").indices.items()}
