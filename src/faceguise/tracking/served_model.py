@@ -18,7 +18,7 @@ class OnnxFaces(PythonModel):
     # With type hints, MLflow would try to derive a signature, and warn that it can't. Ours is given explicitly.
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
         """From uint8 face crops to painted crops and their alpha, or to embeddings."""
-        inputs: dict[str, np.ndarray] = {"image": np.asarray(model_input, np.uint8)}
+        inputs = {"image": np.asarray(model_input, np.uint8)}
         if params and "variant" in params:
             names, count = self.about["people"] or self.about["variants"], len(inputs["image"])
             if params["variant"] not in names:
