@@ -81,19 +81,17 @@ class Composite(Method):
             colour, logits, heatmaps = generator.paint(without, variant, style, anchors)
             fake, alpha = blend(without, colour, logits)
             losses["anchors"] = finding_loss(heatmaps, anchors)
-            # Taken on the logits, so that alpha can't die out and leave a copy of the input.
             rarity = (area / changed[plain].mean()).sqrt().clamp(1, 3)  # thin rims count for more
+            # Taken on the logits, so that alpha can't die out and leave a copy of the input.
             shape = F.binary_cross_entropy_with_logits(logits, changed, reduction="none", pos_weight=rarity) / area
-            trust = 1 if hosts is examples else _ROUGH
             if warming:
                 yield painting, losses | {"rebuild": F.l1_loss(fake, wearing) / area, "shape": shape[plain].mean()}
                 return
 
             window = (4 * region).clamp(max=1)  # the critic sees only the region, or it would learn who is who
-            losses["rebuild"], losses["shape"] = (
-                F.l1_loss(fake[free:], wearing[free:]) / area,
-                trust * shape[worn].mean() + self.outline_weight * shape[plain].mean(),
-            )
+            trust = 1 if hosts is examples else _ROUGH
+            losses["rebuild"] = F.l1_loss(fake[free:], wearing[free:]) / area
+            losses["shape"] = trust * shape[worn].mean() + self.outline_weight * shape[plain].mean()
             losses["region"] = self.region_weight * (F.softplus(logits + 2) * (1 - window)).mean() / area
             losses["opacity"] = self.opacity_weight * (alpha * (1 - alpha)).mean() / area
             losses["adversarial"] = self.adversarial_weight * verdict_loss(critic(fake * window, variant), True)
