@@ -99,7 +99,9 @@ def cmu(folder: Path, sheet: Path, embedder: Embedder = "facenet", detect: bool 
 
 
 @app.command()
-def lfw(folder: Path, pairs: Path, embedder: Embedder = "facenet", people: int = 200, strangers: int = 1500):
+def lfw(
+    folder: Path, pairs: Path | None = None, embedder: Embedder = "facenet", people: int = 200, strangers: int = 1500
+):
     """Strangers accepted per search at a rate of 1%, plain rank-1, and the pairs protocol."""
     chosen = load_embedder(EmbedderSettings(source=embedder))
     everyone = list(by_person(labelled("lfw", folder)).values())
@@ -114,7 +116,12 @@ def lfw(folder: Path, pairs: Path, embedder: Embedder = "facenet", people: int =
             variants or "plain",
             {key: round(scores[key], 4) for key in ("strangers_accepted", "rank1", "named_correctly")},
         )
-    print(evaluate_pairs(pairs, folder, embedder))
+    masked = Enroller(chosen, [Overlay()], ["mask"], copies=1).gallery(probes[people:][:300])[0]
+    found, nearest = gallery.search(masked.embeddings[masked.variant == "mask"])
+    thresholds = gallery.thresholds(0.01)
+    print("Strangers in simulated masks accepted:", np.mean(found.max(1) > [thresholds[name] for name in nearest]))
+    if pairs:
+        print(evaluate_pairs(pairs, folder, embedder))
 
 
 if __name__ == "__main__":

@@ -100,8 +100,8 @@ def test_the_false_accept_rate_holds_per_search_at_any_gallery_size(people):
     rows = np.random.default_rng(0).normal(size=(people + 5000, 64)).astype(np.float32)
     gallery = Gallery(np.arange(people).astype(str).astype(object), np.full(people, "plain", object), rows[:people], {})
     best = gallery.scores(rows[people:]).max(1)
-    assert (best > gallery.threshold(0.01)).mean() <= 0.025
-    assert 0.1 < (best > gallery.threshold(0.2)).mean() < 0.4
+    assert (best > gallery.thresholds(0.01)["plain"]).mean() <= 0.025
+    assert 0.1 < (best > gallery.thresholds(0.2)["plain"]).mean() < 0.4
 
 
 class Payload:

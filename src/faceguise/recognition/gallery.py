@@ -74,16 +74,26 @@ class Gallery:
 
     def scores(self, probes: np.ndarray) -> np.ndarray:
         """A row per probe and a column per person: the cosine to the nearest of that person's templates."""
-        templates, first_of_person = self._templates
-        return np.maximum.reduceat(self._damped(probes) @ templates.T, first_of_person, axis=1)
+        return self.search(probes)[0]
 
-    def threshold(self, far: float) -> float:
-        """The score that a stranger's search exceeds with probability `far`, whatever the stranger wears."""
+    def search(self, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The scores, and the variant of each probe's nearest template."""
+        templates, variants, first_of_person = self._templates
+        cosines = self._damped(probes) @ templates.T
+        return np.maximum.reduceat(cosines, first_of_person, axis=1), variants[cosines.argmax(1)]
+
+    def thresholds(self, far: float) -> dict[str, float]:
+        """The score that a stranger's search exceeds with probability `far`, by the nearest template's variant.
+
+        Masked strangers look alike, and their threshold would turn most plain faces away.
+        """
         if not 0 < far < 1:
             raise FaceguiseError("The false-accept rate must lie between 0 and 1, as in 0.01 for 1%.")
-        searches = self.stranger_scores or self._impostors
-        limits = [threshold_of(found, far, len(self.people)) for found in searches.values()]
-        return max(limits + [CAUTIOUS_THRESHOLD] * (len(self.people) < FEWEST_TO_CALIBRATE))
+        searches, people = self.stranger_scores or self._impostors, len(self.people)
+        limits = {variant: threshold_of(found, far, people) for variant, found in searches.items()}
+        least = CAUTIOUS_THRESHOLD if people < FEWEST_TO_CALIBRATE else limits.get(PLAIN, -1)
+        strictest = max(limits.values(), default=least)
+        return {variant: max(least, limits.get(variant, strictest)) for variant in sorted(set(self.variant))}
 
     def save(self, path: Path) -> None:
         header = stamp("gallery") | {"person": self.person.tolist(), "variant": self.variant.tolist()}
@@ -124,14 +134,15 @@ class Gallery:
         return _unit(rows @ self._projection)
 
     @cached_property
-    def _templates(self) -> tuple[np.ndarray, np.ndarray]:
-        """One per person and variant: a single mean for all would cost accuracy on plain faces."""
+    def _templates(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """One per person and variant, with its variant, and each person's first row."""
         kind, kinds = pd.factorize(self.variant)
         groups = self._owner * len(kinds) + kind
-        owners = np.unique(groups) // len(kinds)
-        means = _means(self.embeddings, groups)
-        # Half-way to the person's overall mean, which evens out the luck of single paintings.
-        return self._damped(means + _means(means, owners)[owners]), np.searchsorted(owners, np.arange(len(self.people)))
+        owners, variants = np.divmod(np.unique(groups), len(kinds))
+        means, names = _means(self.embeddings, groups), np.asarray(kinds)[variants]
+        # A disguise moves half-way to the person's overall mean, which evens out the luck of single paintings.
+        means = means + _means(means, owners)[owners] * (names != PLAIN)[:, None]
+        return self._damped(means), names, np.searchsorted(owners, np.arange(len(self.people)))
 
     @cached_property
     def _impostors(self) -> dict[str, Searches]:

@@ -62,13 +62,15 @@ def score_gallery(
         raise FaceguiseError("There is nothing to score. Give photos that were not enrolled, in person folders.")
     found = np.array([row is not None for row in rows])
     scores = np.full((len(probes), len(gallery.people)), -np.inf, np.float32)
+    thresholds, accepted = gallery.thresholds(far), np.zeros(len(probes), bool)
     if found.any():
-        scores[found] = gallery.scores(np.stack([row for row in rows if row is not None]))
+        scores[found], nearest = gallery.search(np.stack([row for row in rows if row is not None]))
+        accepted[found] = scores[found].max(1) > [thresholds[variant] for variant in nearest]
     people = np.array([photo.person for photo in probes], object)
-    truth, threshold = pd.Index(gallery.people).get_indexer(people), gallery.threshold(far)
+    truth = pd.Index(gallery.people).get_indexer(people)
 
     def measure(chosen: np.ndarray) -> dict[str, Any]:
-        return _measure(scores[chosen], truth[chosen], people[chosen], threshold, far)
+        return _measure(scores[chosen], truth[chosen], people[chosen], accepted[chosen], far)
 
     labels = pd.DataFrame([photo.columns | {"variant": photo.variant} for photo in probes]).fillna("")
     breakdown = {
@@ -84,12 +86,14 @@ def score_gallery(
         | {"times": confusions[people[row], gallery.people[scores[row].argmax()]]}
         for row in sorted(wrong, key=lambda row: scores[row, truth[row]] - scores[row].max())[:20]
     ]
-    header = {"enrolled": len(gallery.people), "far": far, "threshold": threshold}
+    header = {"enrolled": len(gallery.people), "far": far, "thresholds": thresholds}
     return header | {"all": measure(np.arange(len(probes))), "by": breakdown, "confusions": worst, "skipped": skipped}
 
 
-def _measure(scores: np.ndarray, truth: np.ndarray, people: np.ndarray, threshold: float, far: float) -> dict[str, Any]:
-    known, accepted = truth >= 0, scores.max(1) > threshold
+def _measure(
+    scores: np.ndarray, truth: np.ndarray, people: np.ndarray, accepted: np.ndarray, far: float
+) -> dict[str, Any]:
+    known = truth >= 0
     result: dict[str, Any] = {"probes": int(known.sum()), "strangers": int((~known).sum())}
     result["no_face"] = int(np.isinf(scores[:, 0]).sum())
     if (~known).any():

@@ -51,7 +51,7 @@ class Identifier:
         self.gallery, self.embedder = open_gallery(gallery, embedder)
         if not self.gallery.people:
             raise FaceguiseError(f"Nobody is enrolled in {gallery}.")
-        self.threshold = self.gallery.threshold(far)
+        self.thresholds = self.gallery.thresholds(far)
         self._detector, self._aligned = Detector(), aligned
 
     def image(self, image: np.ndarray) -> list[Match]:
@@ -112,15 +112,17 @@ class Identifier:
 
     def _match(self, images: list[Found]) -> list[list[Match]]:
         embeddings = [embedding for found in images if isinstance(found, list) for _, embedding in found]
-        scores = iter(self.gallery.scores(np.stack(embeddings)) if embeddings else ())
+        searches = zip(*self.gallery.search(np.stack(embeddings)) if embeddings else (), strict=True)
 
-        def best(face: Face, row: np.ndarray) -> Match:
+        def best(face: Face, row: np.ndarray, variant: str) -> Match:
             nearest, score = self.gallery.people[row.argmax()], float(row.max())
-            person = nearest if score > self.threshold else None
+            person = nearest if score > self.thresholds[variant] else None
             return Match("", person, nearest, round(score, 4), tuple(face.box.round(1).tolist()))
 
         return [
-            [best(face, next(scores)) for face, _ in found] if isinstance(found, list) else [Match(reason=str(found))]
+            [best(face, *next(searches)) for face, _ in found]
+            if isinstance(found, list)
+            else [Match(reason=str(found))]
             for found in images
         ]
 
