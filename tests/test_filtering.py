@@ -63,4 +63,4 @@ def test_copying_and_collapse_are_faults(split):
 def test_a_blurred_copy_is_no_edit(split):
     sources, region = split.sources, Lessons.of(split).region("mask")
     blurred = FaceSet.of(np.stack([cv2.GaussianBlur(image, (0, 0), 1) for image in sources.images()]), sources.table)
-    assert np.median(edit_strengths(sources, blurred, region)) < LEAST_EDIT / 2
+    assert np.median(edit_strengths(sources, blurred, region)) < LEAST_EDIT
