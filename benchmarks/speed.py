@@ -18,6 +18,7 @@ import typer
 from faceguise import Identifier, RandomVariant
 from faceguise.data.images import read_image, resize
 from faceguise.export.generators import write_generator
+from faceguise.progress import say
 from faceguise.recognition.gallery import Gallery
 from faceguise.runtime import Session, cores, parallel_map
 from faceguise.synthesis.methods.composite.networks import CompositeGenerator
@@ -36,6 +37,7 @@ def whole_process(label, count, *command, cwd=None, target=""):
 
 
 def row(label, count, seconds, target=""):
+    say(f"{label}: {count} in {seconds:.4f} s")
     return {"What": label, "Items": count, "Seconds": seconds, "A second": round(count / seconds, 1), "Target": target}
 
 
