@@ -3,9 +3,9 @@
 WORKSPACE has finished `dvc repro` with composite, and LFW is the folder of LFW's people.
 """
 
-import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 import timeit
@@ -25,15 +25,18 @@ from faceguise.synthesis.methods.composite.networks import CompositeGenerator
 from faceguise.synthesis.methods.cyclegan import CycleGan
 from faceguise.tables import markdown_table
 
+# A child starts with its parent's peak memory, so a small process launches the command.
+LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)
+"""
+
 
 def whole_process(label, count, *command, cwd=None, target=""):
     started = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - started
-    if status:
-        raise RuntimeError(f"{command} failed")
-    return row(label, count, seconds, target) | {"Peak MB": usage.ru_maxrss // 1024}
+    done = subprocess.run([sys.executable, "-c", LAUNCHER, *command], cwd=cwd, capture_output=True, check=True)
+    return row(label, count, time.perf_counter() - started, target) | {"Peak MB": int(done.stdout)}
 
 
 def row(label, count, seconds, target=""):
