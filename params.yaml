@@ -40,12 +40,15 @@ recogniser:
   seeds: 2
   steps: 400
 
+recommendation:
+  ship: null  # the arm that the final recogniser is fitted on; null takes the recommended one
+
 quality:
   features: inception_v3.tv_in1k  # for FID and KID; pixels needs no download
   samples: 64
 
 studies: {}  # a paper's experiment, added by `faceguise study NAME`
-launcher: ""  # for several GPUs: torchrun --nproc-per-node gpu --no-python
+launcher: ""  # for several GPUs: torchrun --nproc-per-node auto --no-python
 
 sweeps:
   composite:

@@ -1,6 +1,7 @@
 """Builds a workspace for one experiment in the docs, and runs it as a user would.
 
-DATA holds the unpacked sets: faces/ (CMU), CroppedYale/, london/, lfw-deepfunneled/ and cmu-benchmark.csv.
+DATA holds the unpacked sets: faces/ (CMU), CroppedYale/, rmfrd/, london/, lfw-deepfunneled/, cmu-benchmark.csv
+and InsightFace's w600k_mbf.onnx.
 """
 
 import subprocess
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import typer
 
-from faceguise.data.sheets import write_sheet
+from faceguise.photos.sheets import write_sheet
 from faceguise.workspace.params import edit_params
 
 FROZEN_CMU = ["--csv", "{data}/cmu-benchmark.csv", "{data}"]
@@ -21,6 +22,7 @@ CYCLEGAN = {"methods": {"cyclegan": {"steps": 2000}}, "filter.judge": {"steps": 
 # From a name to what is imported, the study (or None for the main job), and changes to params.yaml.
 EXPERIMENTS = {
     "cmu": (FROZEN_CMU, None, {}),
+    "rmfrd": (["{data}/rmfrd"], None, {"faces.size": 96, "recogniser": {"model": "embedder"}}),
     "cmu-detected": (["{data}/faces"], None, {"methods": {"overlay": {}}, "quality.features": "pixels"}),
     "cyclegan-strict": (FROZEN_CMU, "cyclegan", CYCLEGAN),
     "cyclegan-paper": (
@@ -81,6 +83,8 @@ def main(name: str, data: Path, workspace: Path):
     subprocess.run(["faceguise", "import", *(part.format(**places) for part in source)], cwd=workspace, check=True)
     if folder := changes.get("studies.mask_autoencoder", {}).get("folder"):
         changes = changes | {"studies.mask_autoencoder": {"folder": folder.format(**places)}}
+    if name == "rmfrd":
+        changes = changes | {"recogniser.embedder.source": str(data.resolve() / "w600k_mbf.onnx")}
     edit_params(workspace / "params.yaml", changes)
     subprocess.run(["faceguise", "study", study] if study else ["dvc", "repro"], cwd=workspace, check=True)
 

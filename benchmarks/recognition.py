@@ -9,14 +9,14 @@ import numpy as np
 import typer
 
 from faceguise import EmbedderSettings, evaluate_pairs
-from faceguise.data.catalog import list_files, read_photos_csv
-from faceguise.data.layouts import LAYOUTS
+from faceguise.api.enrolment import Enroller
+from faceguise.api.evaluation import embed_photos, score_gallery
+from faceguise.core.tables import markdown_table
+from faceguise.photos.catalog import list_files, read_photos_csv
+from faceguise.photos.layouts import LAYOUTS
 from faceguise.recognition.embedders import load_embedder
 from faceguise.synthesis.overlay import Overlay
 from faceguise.synthesis.overlay.head import Pose
-from faceguise.tables import markdown_table
-from faceguise.workflows.enrolment import Enroller
-from faceguise.workflows.evaluation import embed_photos, score_gallery
 
 CHOICES = 3  # of each person's gallery photo
 app = typer.Typer(add_completion=False)

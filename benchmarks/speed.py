@@ -16,14 +16,15 @@ import torch
 import typer
 
 from faceguise import Identifier, RandomVariant
-from faceguise.data.images import read_image, resize
-from faceguise.export.generators import write_generator
-from faceguise.progress import say
+from faceguise.core.parallel import cores, thread_map
+from faceguise.core.progress import say
+from faceguise.core.runtime import Session
+from faceguise.core.tables import markdown_table
+from faceguise.photos.images import read_image, resize
 from faceguise.recognition.gallery import Gallery
-from faceguise.runtime import Session, cores, parallel_map
 from faceguise.synthesis.methods.composite.networks import CompositeGenerator
 from faceguise.synthesis.methods.cyclegan import CycleGan
-from faceguise.tables import markdown_table
+from faceguise.synthesis.onnx_generator import write_generator
 
 # A child starts with its parent's peak memory, so a small process launches the command.
 LAUNCHER = """
@@ -94,7 +95,7 @@ def at_256_px(photo, scratch):
     image = resize(photo, 256)[None]
     write_generator(CompositeGenerator(256, 2), scratch / "256.onnx", "box", image, variants=["a", "b"], people=[])
     session, inputs = Session(scratch / "256.onnx"), (image, np.zeros(1, np.int64), np.zeros((1, 8), np.float32))
-    seconds = best(lambda: list(parallel_map(lambda _: session(*inputs), range(100))))
+    seconds = best(lambda: list(thread_map(lambda _: session(*inputs), range(100))))
     yield row("composite, ONNX, 256 px", 100, seconds, "40 times CycleGAN")
     network, example = CycleGan(preset="paper").networks()["generator"]
     with torch.inference_mode():

@@ -6,11 +6,11 @@ import onnx
 import pytest
 from support import TINY, dvc, faceguise, git
 
-from faceguise.data.catalog import scan, write_photos_csv
-from faceguise.data.demo import demo_photos
-from faceguise.data.images import read_image
-from faceguise.data.prepare import FaceSettings, prepare
-from faceguise.data.splits import Split, SplitSettings
+from faceguise.faces.prepare import FaceSettings, prepare
+from faceguise.faces.splits import Split, SplitSettings
+from faceguise.photos.catalog import scan, write_photos_csv
+from faceguise.photos.demo import demo_photos
+from faceguise.photos.images import read_image
 from faceguise.workspace.params import edit_params
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -29,8 +29,8 @@ def orl(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def photos(orl, tmp_path_factory):
-    """Twelve people with a photos.csv: five donors, two validation people and five enrolled ones."""
-    roles = dict.fromkeys([1, 2, 3, 5, 6], "donor") | {13: "validation", 20: "validation"}
+    """Twelve people with a photos.csv: four donors, three validation people and five enrolled ones."""
+    roles = dict.fromkeys([1, 2, 3, 6], "donor") | dict.fromkeys([5, 13, 20], "validation")
     roles |= dict.fromkeys([4, 7, 17, 19, 36], "enrolled")
     folder, chosen = tmp_path_factory.mktemp("photos"), []
     for photo in orl[1]:

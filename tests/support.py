@@ -19,7 +19,7 @@ TINY = {
     "methods.composite": {"steps": 120, "width": 8},
     "pool.per_photo": 2,
     "filter.judge": {"steps": 80, "size": 32, "width": 8},
-    "recogniser": {"steps": 20, "seeds": 2, "size": 32, "width": 8},
+    "recogniser": {"steps": 20, "steps_per_person": 5, "seeds": 2, "size": 32, "width": 8},
     "quality.features": "pixels",
     "tracking.least_identity": 0.1,
 }

@@ -11,8 +11,8 @@ from ruamel.yaml import YAML
 from support import REPOSITORY, dvc, python, run, stages_run
 
 from faceguise.cli.main import app
-from faceguise.data.images import write_image
-from faceguise.stages.check import check_params
+from faceguise.photos.images import write_image
+from faceguise.pipeline.parameters import check_params
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params, edit_params
 

@@ -1,16 +1,15 @@
 import cv2
 import numpy as np
 
-from faceguise.data.store import FaceSet
+from faceguise.experiment.generators import inspect
+from faceguise.experiment.pools import PoolSettings, in_memory, paint_all
+from faceguise.faces.store import FaceSet
+from faceguise.filtering.automatic import LEAST_EDIT, Filter, FilterSettings
 from faceguise.filtering.edits import edit_strengths
 from faceguise.filtering.identity import two_rounds
-from faceguise.filtering.pools import LEAST_EDIT, FilterSettings, filter_pool
-from faceguise.metrics.features import QualitySettings
 from faceguise.recognition.recogniser import Recogniser
-from faceguise.synthesis.lessons import Lessons
 from faceguise.synthesis.overlay import Overlay
-from faceguise.workflows.pools import PoolSettings, in_memory, paint_all
-from faceguise.workflows.quality import Examiner
+from faceguise.synthesis.training_data import TrainingData
 
 
 def flat_faces(faces, levels, people):
@@ -37,7 +36,7 @@ def test_the_filter_rejects_copies_and_other_people_and_keeps_edits(split):
     brighter = FaceSet.of((sources.images() * 0.8).astype(np.uint8) + 30, edits.table)
     mislabelled = edits[:10].assign(person="s36")
     pool = FaceSet.join([edits, brighter, mislabelled])
-    verdicts = filter_pool(pool, Lessons.of(split), FilterSettings(judge={"steps": 200, "size": 32}), 0).verdict
+    verdicts = Filter.fit(TrainingData.of(split), FilterSettings(judge={"steps": 200, "size": 32}), 0)(pool).verdict
     assert (verdicts[: len(edits)] == "kept").mean() > 0.8
     assert set(verdicts[len(edits) : -10]) == {"no edit"}
     assert (verdicts[-10:] == "not the same person").mean() > 0.7
@@ -54,13 +53,16 @@ class Broken:
 
 
 def test_copying_and_collapse_are_faults(split):
-    examiner, one_face = Examiner(Lessons.of(split), QualitySettings(features="pixels")), split.sources.images()[0]
-    assert "copies" in examiner.score([Broken(lambda image: image)], "mask")["fault"]
-    assert "collapsed" in examiner.score([Broken(lambda image: one_face)], "mask")["fault"]
-    assert examiner.score([Overlay()], "mask")["fault"] == ""
+    def fault(painter, least_edit=LEAST_EDIT):
+        return inspect(painter, "mask", split.sources, TrainingData.of(split)).fault_at(least_edit)
+
+    assert "copies" in fault(Broken(lambda image: image))
+    assert "collapsed" in fault(Broken(lambda image: split.sources.images()[0]))
+    assert fault(Overlay()) == ""
+    assert "copies" in fault(Overlay(), least_edit=250)
 
 
 def test_a_blurred_copy_is_no_edit(split):
-    sources, region = split.sources, Lessons.of(split).region("mask")
+    sources, region = split.sources, TrainingData.of(split).region("mask")
     blurred = FaceSet.of(np.stack([cv2.GaussianBlur(image, (0, 0), 1) for image in sources.images()]), sources.table)
     assert np.median(edit_strengths(sources, blurred, region)) < LEAST_EDIT

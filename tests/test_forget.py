@@ -3,8 +3,8 @@ import shutil
 from support import faceguise
 
 from faceguise import enroll, generate
-from faceguise.data.catalog import scan
-from faceguise.data.store import FaceSet
+from faceguise.faces.store import FaceSet
+from faceguise.photos.catalog import scan
 from faceguise.recognition.gallery import Gallery
 
 

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from PIL import Image
 from support import python
 
-from faceguise.data.catalog import Photo
-from faceguise.data.cropping import crop_photos
-from faceguise.data.detector import Detector
-from faceguise.data.geometry import TEMPLATE, cut, paste, similarity, transform
-from faceguise.data.images import SYNTHETIC_MARK, encode_image, read_image, resize
 from faceguise.errors import UnusablePhoto
+from faceguise.faces.cropping import crop_photos
+from faceguise.faces.detector import Detector
+from faceguise.faces.geometry import TEMPLATE, cut, paste, similarity, transform
+from faceguise.photos.catalog import Photo
+from faceguise.photos.images import SYNTHETIC_MARK, encode_image, read_image, resize
 
 
 def saved(image, kind, **options):
@@ -83,7 +83,7 @@ def test_a_billion_pixels_are_refused_under_a_memory_cap(tmp_path):
     (tmp_path / "bomb.png").write_bytes(content)
     script = """
 import pathlib, resource, psutil
-from faceguise.data.images import read_image, UnusablePhoto
+from faceguise.photos.images import read_image, UnusablePhoto
 resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**27,) * 2)
 try:
     read_image(pathlib.Path("bomb.png"))

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import read_rows
 
-from faceguise.data.catalog import read_photos_csv, scan
-from faceguise.data.images import encode_image
-from faceguise.data.importer import import_photos
-from faceguise.data.sheets import read_sheet, write_sheet
 from faceguise.errors import FaceguiseError
 from faceguise.files import safe_name
+from faceguise.photos.catalog import read_photos_csv, scan
+from faceguise.photos.images import encode_image
+from faceguise.photos.importer import import_photos
+from faceguise.photos.sheets import read_sheet, write_sheet
 
 CLEAN = "path,person,variant\na.jpg,007,plain\nb c.jpg,NA,mask\nd/é.jpg,Zoë Müller,glasses+mask\n"
 SAVED_AS = {

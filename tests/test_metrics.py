@@ -4,10 +4,9 @@ import torch
 from torchmetrics.image.fid import FrechetInceptionDistance
 from torchmetrics.image.kid import KernelInceptionDistance
 
+from faceguise.experiment.census import count_networks
 from faceguise.metrics import matching
-from faceguise.metrics.distances import fid, kid
-from faceguise.metrics.intervals import mean_with_interval
-from faceguise.workflows.census import count_networks
+from faceguise.metrics.distances import fid, kid, kid_over_people
 
 
 class Given(torch.nn.Identity):
@@ -26,11 +25,13 @@ def test_fid_and_kid_agree_with_torchmetrics():
     assert kid(made, real) == pytest.approx(float(references[1].compute()[0]), rel=1e-5)
 
 
-def test_intervals_resample_people_not_photos():
-    outcomes = np.repeat([1, 0, 1, 1], 50)
-    by_person, by_photo = (mean_with_interval(outcomes, who) for who in (np.repeat(range(4), 50), np.arange(200)))
-    assert by_person["mean"] == by_photo["mean"] == 0.75
-    assert by_person["low"] < 0.3 < 0.65 < by_photo["low"]
+def test_kid_without_a_person_is_the_kid_of_the_other_rows():
+    random = np.random.default_rng(0)
+    made, real = random.normal(size=(9, 5)), random.normal(size=(6, 5))
+    makers, owners = np.array(list("aaabbbccc")), np.array(list("aabbdd"))
+    estimate = kid_over_people(made, real, makers, owners, ["a", "b", "c", "d"])
+    assert estimate.value == kid(made, real) and estimate.people == 3
+    assert estimate.without_each == pytest.approx([kid(made[makers != who], real[owners != who]) for who in "abcd"])
 
 
 def test_ties_and_missing_faces_count_against_a_probe():
@@ -49,7 +50,7 @@ def test_each_fold_of_pairs_is_scored_at_the_other_folds_threshold():
 
 def test_networks_have_their_published_and_promised_sizes():
     rows = {(row["method"], row["preset"], row["network"]): row for row in count_networks()}
-    generator, critic = (rows["cyclegan", "paper", role] for role in ("generator", "critic"))
+    generator, critic = (rows["cyclegan", "paper", role] for role in ("generator", "discriminator"))
     assert (generator["parameters"], round(generator["gmac"], 2)) == (11_378_179, 49.55)
     assert (critic["parameters"], round(critic["gmac"], 2)) == (2_764_737, 3.15)
     assert rows["recogniser", "single-photo-paper", "single_photo_cnn"]["parameters"] > 268e6

@@ -1,6 +1,5 @@
 import json
 import pickle
-import shutil
 
 import numpy as np
 import onnxruntime
@@ -12,13 +11,13 @@ from PIL import Image
 from support import REPOSITORY, faceguise, read_rows
 
 from faceguise import FaceguiseError, RandomVariant, generate
-from faceguise.data.detector import Detector
-from faceguise.data.geometry import TEMPLATE
-from faceguise.data.images import SYNTHETIC_MARK, read_image, resize, write_image
-from faceguise.export.generators import TOLERANCE, write_generator
-from faceguise.synthesis.lessons import Lessons
+from faceguise.faces.detector import Detector
+from faceguise.faces.geometry import TEMPLATE
+from faceguise.photos.images import SYNTHETIC_MARK, read_image, resize, write_image
 from faceguise.synthesis.method import method_class
+from faceguise.synthesis.onnx_generator import TOLERANCE, write_generator
 from faceguise.synthesis.overlay import Overlay
+from faceguise.synthesis.training_data import TrainingData
 
 
 @pytest.fixture
@@ -105,7 +104,7 @@ def test_the_onnx_file_stands_alone(generator, faces):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["cyclegan", "pix2pix", "mask_autoencoder", "dcgan"])
 def test_published_generators_export_faithfully(name, split, tmp_path):
-    model = next(method_class(name)().models(Lessons.of(split), ["mask"]))
+    model = next(method_class(name)().models(TrainingData.of(split), ["mask"]))
     about = {"variants": list(model.variants), "people": list(model.people)}
     assert (
         write_generator(model.build().product, tmp_path / "g.onnx", "box", split.sources[:3].images(), **about)
@@ -124,16 +123,3 @@ def test_the_transform_takes_every_picture_type_and_follows_the_torch_seed(portr
     assert RandomVariant(p=0)(face) is face
     with pytest.raises(FaceguiseError, match="before Normalize"):
         transform(torch.randn(3, 32, 32))
-
-
-def test_an_external_pool_leaves_out_what_was_made_from_probes(split, photos, tmp_path):
-    for person in ("s4", "s7"):
-        shutil.copytree(photos / person, tmp_path / "in" / person)
-    generate(tmp_path / "in", tmp_path / "pool")
-    from faceguise.data.prepare import FaceSettings
-
-    pool, skipped = method_class("external")(folder=tmp_path / "pool", variant="mask").ready_made(
-        split, FaceSettings(size=32)
-    )
-    assert len(pool) and set(pool.table.source_id) <= set(split.training.table.id)
-    assert sum("made from a probe" in row["reason"] for row in skipped) > 5

@@ -2,7 +2,7 @@ import pytest
 from support import REPOSITORY, faceguise, python
 
 from faceguise.errors import FaceguiseError
-from faceguise.stages.check import check_params
+from faceguise.pipeline.parameters import check_params
 from faceguise.workspace.creation import TEMPLATE
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params, edit_params
@@ -27,11 +27,16 @@ def test_shipped_params_are_valid_as_windows_editors_save_them(path, tmp_path):
     ("old", "new", "message"),
     [
         ("per_photo:", "per_foto:", "pool.per_foto is not a parameter. Did you mean per_photo"),
-        ("steps:", "step:", "methods.composite.step is not a parameter. Did you mean steps"),
+        ("steps: null", "step: 5", "methods.composite.step is not a parameter. Did you mean steps"),
         ("donors: 0.5", "donors: 50", "split.donors is 50. It should be less than 1"),
         ("  overlay:", "  overlai:", "There is no method 'overlai'"),
         ("  crop: box", "\tcrop: box", "not tabs"),
         ("studies: {}", "studies: {dcgan: {}}", "needs dcgan under `methods`"),
+        ("      rate:", "      rat:", "sweeps.composite can't be run.*Did you mean rate"),
+        ("high: 0.8", "high: 8", "sweeps.composite can't be run.*style_noise is 8"),
+        ("sweeps:\n  composite:", "sweeps:\n  compsite:", "There is no method 'compsite'"),
+        ("    space:", "    arm: overly\n    space:", "sweeps.composite.arm is 'overly', which is not an arm"),
+        ("ship: null", "ship: dcgan", "recommendation.ship is 'dcgan', which is not an arm"),
     ],
 )
 def test_a_wrong_parameter_names_its_fix(old, new, message, tmp_path):
@@ -58,7 +63,13 @@ def test_a_new_workspace_has_no_data_hashes():
 
 @pytest.mark.parametrize(
     ("module", "unwanted"),
-    [("cli.main", "numpy"), ("stages.register", "torch"), ("stages.code", "mlflow"), ("workflows.identify", "torch")],
+    [
+        ("cli.main", "numpy"),
+        ("pipeline.scheduling", "numpy"),
+        ("pipeline.stages.register", "torch"),
+        ("pipeline.stages.code", "mlflow"),
+        ("api.identify", "torch"),
+    ],
 )
 def test_quick_paths_import_nothing_heavy(module, unwanted):
     assert python(f"import sys, faceguise.{module}; print({unwanted!r} in sys.modules)").stdout == "False\n"

@@ -8,8 +8,8 @@ import torch
 from support import faceguise
 
 from faceguise import EmbedderSettings, FaceguiseError, Identifier, enroll, evaluate, remove_people
-from faceguise.data.images import read_image, write_image
-from faceguise.data.video import Video, video_writer
+from faceguise.photos.images import read_image, write_image
+from faceguise.photos.video import Video, video_writer
 from faceguise.recognition.facenet import load_facenet
 from faceguise.recognition.gallery import Gallery
 

@@ -7,28 +7,45 @@ import mlflow
 import numpy as np
 import onnx
 import pytest
-from support import dvc, faceguise, free_port, started
+from support import dvc, faceguise, free_port, git, started
 
+from faceguise.core.records import Record
 from faceguise.errors import FaceguiseError
+from faceguise.experiment.generators import GeneratorTrainer
+from faceguise.experiment.quality import Evaluator
+from faceguise.experiment.records import GeneratorRecord, PoolRecord
+from faceguise.faces.prepare import FaceSettings, prepare
+from faceguise.faces.splits import SplitSettings
 from faceguise.files import read_json
-from faceguise.records import Record
-from faceguise.stages import register
+from faceguise.pipeline.stages import register
+from faceguise.synthesis.method import method_class
+from faceguise.synthesis.onnx_generator import OnnxPainter
+from faceguise.synthesis.training_data import painted
+from faceguise.tracking.cards import generator_card
 from faceguise.tracking.registry import Registered
 from faceguise.tracking.runs import Tracker
+from faceguise.training.loop import Run
+from faceguise.workspace.inputs import evaluator_of
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params
+from faceguise.workspace.results import Preparation
 
+GLARE = 0.7
 GENERATOR = "work/generators/composite/000"
 
 
-def offer(folder, glare, **changes):
-    """Register the generator with its colours shifted, and return each version's decision and the champion."""
+def brighten(folder, glare):
     model = onnx.load(folder / GENERATOR / "generator.onnx")
     (bias,) = (weights for weights in model.graph.initializer if weights.name.endswith("head.bias"))
     shifted = onnx.numpy_helper.to_array(bias) + np.float32(glare) * (np.arange(20) < 12)
     bias.CopyFrom(onnx.numpy_helper.from_array(shifted, bias.name))
     onnx.save(model, folder / GENERATOR / "generator.onnx")
-    record = Record.load(folder / GENERATOR)
+
+
+def offer(folder, glare, **changes):
+    """Register the generator with its colours shifted, and return each version's decision and the champion."""
+    brighten(folder, glare)
+    record = GeneratorRecord.load(folder / GENERATOR)
     replace(record, params=record.params | {"glare": glare}, **changes).save(folder / GENERATOR)
     register.run(Workspace(folder), Params.read(folder / "params.yaml"), "")
     with Tracker.open(Workspace(folder)) as tracker:
@@ -36,13 +53,25 @@ def offer(folder, glare, **changes):
         return {int(v.version): v.tags["decision"] for v in model.versions()}, int(model.holder().version)
 
 
-def test_worse_is_refused_better_is_promoted_and_a_rollback_lasts(workspace):
-    for name in ("mlflow.db", "mlartifacts"):
-        (shutil.rmtree if name == "mlartifacts" else type(workspace).unlink)(workspace / name)
-    assert offer(workspace, 1)[1] == 1
-    decisions, champion = offer(workspace, 2)
+def forget_registry(folder):
+    (folder / "mlflow.db").unlink()
+    shutil.rmtree(folder / "mlartifacts")
+
+
+def test_worse_and_equal_are_refused_better_is_promoted_and_a_rollback_lasts(workspace, orl, monkeypatch):
+    forget_registry(workspace)
+    # Here real masks are bright ones, so that each version is a known distance from them.
+    brighten(workspace, 2 * GLARE)
+    truth = OnnxPainter(shutil.copy(workspace / GENERATOR / "generator.onnx", workspace / "truth.onnx"))
+    monkeypatch.setattr(Evaluator, "reference", lambda self, variant: painted([truth], self.sources(variant), variant))
+    # Five enrolled people are too few for any KID to rank generators.
+    prepare(orl[1], workspace / "work/crowd", FaceSettings(size=32), SplitSettings(donors=0))
+    shutil.copytree(workspace / "work/crowd", workspace / "work/faces", dirs_exist_ok=True)
+    assert offer(workspace, -GLARE)[1] == 1
+    decisions, champion = offer(workspace, -0.001)
     assert champion == 1 and decisions[2].startswith("challenger: its KID")
-    assert offer(workspace, -3)[1] == 3
+    assert "for version 1" in decisions[2] and "unchanged photos" in decisions[2] and "noise" in decisions[2]
+    assert offer(workspace, GLARE)[1] == 3
     assert "Version 1" in faceguise("rollback", "faceguise-mask", cwd=workspace).stdout
     register.run(Workspace(workspace), Params.read(workspace / "params.yaml"), "")
     with Tracker.open(Workspace(workspace)) as tracker:
@@ -53,15 +82,47 @@ def test_worse_is_refused_better_is_promoted_and_a_rollback_lasts(workspace):
             model.roll_back()
 
 
+def test_a_generator_whose_images_are_further_from_real_than_its_sources_is_barred(workspace):
+    assert "than unchanged photos are" in offer(workspace, 5)[0][2]
+
+
 def test_people_who_taught_a_model_do_not_judge_it(workspace):
-    decisions, champion = offer(workspace, 0.01, people=["s13", "s20"])
-    assert champion == 1 and "too few validation photos" in decisions[2]
+    decisions, champion = offer(workspace, 0.01, donors=["s4", "s7", "s17", "s19", "s36"])
+    assert champion == 1 and "too few photos of people who taught neither" in decisions[2]
+
+
+def test_a_generator_with_no_identity_figure_is_barred(workspace):
+    pool = PoolRecord.load(workspace / "work/filtered/composite")
+    del pool.details["mask"]
+    pool.save(workspace / "work/filtered/composite")
+    assert "no figure" in offer(workspace, 0.01)[0][2]
 
 
 def test_a_faulty_generator_is_never_registered(workspace):
-    details = Record.load(workspace / GENERATOR).details
-    details["variants"]["mask"]["fault"] = "it copies its input"
+    details = GeneratorRecord.load(workspace / GENERATOR).details
+    details.variants["mask"].edit = 1
     assert list(offer(workspace, 0.01, details=details)[0]) == [1]
+
+
+def test_a_card_counts_strangers_and_gives_the_methods_own_size(workspace, tmp_path):
+    folder, params = Workspace(workspace), Params.read(workspace / "params.yaml")
+    validation, enrolled = (evaluator_of(folder, params, role) for role in ("validation", "enrolled"))
+    method = method_class("cyclegan")(steps=1, size=40)
+    model = next(method.models(enrolled.data, ["glasses"]))
+    taught_by = model.taught_by.assign(person=model.taught_by.table.person.replace("s2", ""))
+    trainer = GeneratorTrainer("cyclegan", method, validation, enrolled, "box")
+    trainer.train(replace(model, taught_by=taught_by), Run("test"), tmp_path / "out")
+    record = GeneratorRecord.load(tmp_path / "out")
+    assert (record.params["size"], record.params["crop_size"], record.donors) == (40, 32, ["s6"])
+    with Tracker.open(folder) as tracker:
+        card = generator_card("name", record, "glasses", 1, Preparation.of(folder), tracker)
+    assert "8 people, and 10 photos of strangers" in card and "GMac at 40 px" in card
+    assert f"| Commit | {git('rev-parse', 'HEAD', cwd=workspace).stdout.strip()} |" in card
+
+
+def test_the_registered_recogniser_identifies(workspace, photos):
+    done = faceguise("identify", "models:/faceguise-recogniser@champion", photos / "s2/1.pgm", "--json", cwd=workspace)
+    assert json.loads(done.stdout)["nearest"] == "s2"
 
 
 def test_the_champion_loads_as_a_pyfunc(workspace, faces):

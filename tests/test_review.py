@@ -1,11 +1,11 @@
 import pytest
 from support import dvc, free_port, stages_run, started
 
-from faceguise.data.store import FaceSet
+from faceguise.faces.store import FaceSet
 from faceguise.filtering.verdicts import Verdicts
 from faceguise.review.server import review_app
 from faceguise.workspace.layout import Workspace
-from faceguise.workspace.pools import pools_by_arm
+from faceguise.workspace.results import pools_by_arm
 
 
 def test_keys_accept_reject_and_undo_and_verdicts_survive_a_restart(workspace, browser):
@@ -44,6 +44,6 @@ def test_other_sites_are_refused(headers, status, finished, faces, tmp_path):
 @pytest.mark.slow
 def test_verdicts_feed_an_arm_and_survive_the_run(workspace):
     verdicts = Verdicts(workspace / "review", "overlay")
-    verdicts.update(dict.fromkeys(FaceSet.open(workspace / "work/pools/overlay").table.id[:30], True))
+    verdicts.update(dict.fromkeys(FaceSet.open(workspace / "work/pools/overlay").table.id[-30:], True))
     assert {stage for stage in stages_run(dvc("repro", cwd=workspace)) if "@" in stage} == {"recognise@overlay"}
     assert "overlay-reviewed" in (workspace / "reports/index.html").read_text() and len(verdicts.read()) == 30

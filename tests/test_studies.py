@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from support import faceguise
 
+from faceguise.core.records import Record
 from faceguise.recognition import baselines
-from faceguise.records import Record
 from faceguise.workspace.params import edit_params
 
 QUICK = {"steps": 5, "seeds": 1, "size": 32}
@@ -29,7 +29,7 @@ def test_one_command_runs_a_papers_experiment(name, workspace):
 
 @pytest.mark.parametrize("method", [baselines.eigenfaces, baselines.tensor_robust_pca, baselines.lbp_histograms])
 def test_classical_baselines_beat_chance(method, split):
-    gallery, probes = split.gallery.where(role="enrolled"), split.test_probes.where(variant="plain")
+    gallery, probes = split.gallery.where(role="enrolled"), split.probes.where(role="enrolled", variant="plain")
     named = method(gallery.images(), gallery.table.person.to_numpy(str), probes.images())
     assert (named == probes.table.person).mean() > 0.6
 

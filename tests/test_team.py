@@ -48,7 +48,7 @@ def test_the_retraining_job_compares_and_promotes_only_on_main(workspace, orl, t
     )
     faceguise("import", tmp_path / "new", cwd=workspace)
     dvc("push", "data.dvc", cwd=workspace)
-    edit_params(workspace / "params.yaml", {"variants": ["glasses", "mask"], "methods.composite.steps": 500})
+    edit_params(workspace / "params.yaml", {"variants": ["glasses", "mask"]})
     git("commit", "--all", "--message", "Add a person", cwd=workspace)
     git("clone", workspace, clone := tmp_path / "clone")
 
@@ -60,7 +60,7 @@ def test_the_retraining_job_compares_and_promotes_only_on_main(workspace, orl, t
     assert versions() == before and set((tmp_path / "remote").rglob("*")) == stored
 
     git("switch", "main", cwd=clone)
-    assert " is champion: its KID" in faceguise("retrain", cwd=clone, **store).stderr
+    assert "Version 2 of faceguise-recogniser is champion" in faceguise("retrain", cwd=clone, **store).stderr
     assert versions() > before and set((tmp_path / "remote").rglob("*")) > stored
 
 
@@ -146,6 +146,9 @@ def test_a_second_clone_pulls_and_uses_the_champion_without_retraining(workspace
     artifacts = [item["Key"] for item in s3.list_objects_v2(Bucket="team", Prefix="mlflow")["Contents"]]
     assert [key for key in artifacts if key.endswith(".onnx")]
     assert not [key for key in artifacts if key.endswith(".png") and "plot-" not in key]
+    assert "faceguise-recogniser is champion" in done.stderr and not [key for key in artifacts if "gallery" in key]
+    recogniser = "models:/faceguise-recogniser@champion"
+    assert "send_faces" in faceguise("identify", recogniser, orl[0], cwd=workspace, fails=True, **variables).stderr
     git("commit", "--all", "--message", "Add the remote", cwd=workspace)
 
     git("clone", workspace, clone := tmp_path / "clone")

@@ -10,22 +10,25 @@ import torch
 from support import started, wait_for
 
 from faceguise.errors import FaceguiseError, TrainingFailed
-from faceguise.recognition.recogniser import RecogniserSettings, fit_recogniser
-from faceguise.synthesis.lessons import Lessons
+from faceguise.metrics.intervals import Estimate
+from faceguise.recognition.classifier import Plateau
+from faceguise.recognition.recogniser import fit_recogniser
+from faceguise.recognition.settings import RecogniserSettings
 from faceguise.synthesis.method import method_class
 from faceguise.synthesis.methods.composite.networks import CompositeGenerator
+from faceguise.synthesis.training_data import TrainingData
 from faceguise.training.checkpoints import read_checkpoint
 from faceguise.training.loop import Job, Run, fit
 
 TRAINER = """
 import pathlib, sys
-from faceguise.data.splits import Split
-from faceguise.data.store import FaceSet
-from faceguise.synthesis.lessons import Lessons
+from faceguise.faces.splits import Split
+from faceguise.faces.store import FaceSet
+from faceguise.synthesis.training_data import TrainingData
 from faceguise.synthesis.methods.composite import Composite
 from faceguise.training.loop import Run, fit
 faces, out = map(pathlib.Path, sys.argv[1:])
-(model,) = Composite(steps=400, width=8).models(Lessons.of(Split.of(FaceSet.open(faces))), ["glasses"])
+(model,) = Composite(steps=400, width=8).models(TrainingData.of(Split.of(FaceSet.open(faces))), ["glasses"])
 fit(model.build, Run("test", 1, out.with_suffix(".resume"), save_every_s=0.03))[0].save(out)
 """
 
@@ -44,7 +47,7 @@ def line_job(rate=0.1):
 
 @pytest.mark.parametrize("name", ["composite", "cyclegan", "pix2pix", "mask_autoencoder", "dcgan"])
 def test_an_interrupted_training_resumes_to_the_same_weights(name, split, tmp_path):
-    model = next(method_class(name)(steps=8).models(Lessons.of(split), ["mask"]))
+    model = next(method_class(name)(steps=8).models(TrainingData.of(split), ["mask"]))
 
     def interrupted():
         job = model.build()
@@ -79,15 +82,25 @@ def test_twenty_kills_change_no_bit(faces, tmp_path):
     assert same_weights(*(read_checkpoint(tmp_path / name)[0] for name in ("broken", "unbroken")))
 
 
-def test_the_best_validated_checkpoint_is_kept():
-    scores, seen = iter([3, 1, 2, 4]), []
+@pytest.mark.parametrize(("noise", "kept"), [(0.01, 10), (1, 20)])
+def test_an_earlier_checkpoint_is_kept_only_if_it_beats_the_last_by_more_than_noise(noise, kept):
+    scores, seen, random = iter([3, 1, 2, 4]), [], np.random.default_rng(0)
 
     def validate(line):
         seen.append(line.weight.item())
-        return next(scores)
+        score = next(scores)
+        return Estimate(score, random.normal(score, noise, 8).tolist(), 8)
 
     line, history = fit(lambda: line_job(0.01), Run("line", validate=validate))
-    assert history.best_step == 10 and line.weight.item() == seen[1] != seen[3]
+    assert history.best_step == kept and line.weight.item() == seen[kept // 5 - 1] and seen[1] != seen[3]
+
+
+def test_the_plateau_schedule_cuts_the_rate_once_the_loss_stops_falling():
+    plateau, rates = Plateau(patience=3), []
+    for loss in [1] * 5 + [20] * 6:
+        plateau.note(loss)
+        rates.append(plateau.rate(0))
+    assert rates == pytest.approx([1] * 7 + [0.8] * 3 + [0.64])
 
 
 def test_a_diverging_loss_is_reported():
@@ -105,13 +118,13 @@ def test_a_checkpoint_carries_its_architecture_and_refuses_a_newer_format(tmp_pa
 
 def test_the_cnn_learns_to_name_people(split):
     recogniser = fit_recogniser(split.gallery, RecogniserSettings(steps=100), Run("cnn"))
-    assert np.mean(recogniser.judge(split.test_probes.where(variant="plain"))[0]) > 0.8
+    assert np.mean(recogniser.test(split.probes.where(variant="plain"))[0]) > 0.8
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["cyclegan", "pix2pix", "mask_autoencoder", "dcgan"])
 def test_paper_generators_take_real_steps(name, split):
-    model = next(method_class(name)(preset="paper", steps=2).models(Lessons.of(split), ["mask"]))
+    model = next(method_class(name)(preset="paper", steps=2).models(TrainingData.of(split), ["mask"]))
     torch.manual_seed(0)
     before = model.build().product.state_dict()
     assert not same_weights(before, fit(model.build, Run(name))[0].state_dict())

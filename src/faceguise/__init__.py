@@ -12,31 +12,31 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("DO_NOT_TRACK", "1")
 
 if TYPE_CHECKING:
+    from faceguise.api.adaptation import AdaptSettings as AdaptSettings
+    from faceguise.api.adaptation import adapt as adapt
+    from faceguise.api.enrolment import enroll as enroll
+    from faceguise.api.enrolment import remove_people as remove_people
+    from faceguise.api.evaluation import evaluate as evaluate
+    from faceguise.api.evaluation import evaluate_pairs as evaluate_pairs
+    from faceguise.api.generate import generate as generate
+    from faceguise.api.identify import Identifier as Identifier
+    from faceguise.api.identify import Match as Match
+    from faceguise.api.transform import RandomVariant as RandomVariant
     from faceguise.errors import FaceguiseError as FaceguiseError
     from faceguise.recognition.embedders import EmbedderSettings as EmbedderSettings
     from faceguise.tracking.registry import fetch_model as fetch_model
-    from faceguise.workflows.adaptation import AdaptSettings as AdaptSettings
-    from faceguise.workflows.adaptation import adapt as adapt
-    from faceguise.workflows.enrolment import enroll as enroll
-    from faceguise.workflows.enrolment import remove_people as remove_people
-    from faceguise.workflows.evaluation import evaluate as evaluate
-    from faceguise.workflows.evaluation import evaluate_pairs as evaluate_pairs
-    from faceguise.workflows.generate import generate as generate
-    from faceguise.workflows.identify import Identifier as Identifier
-    from faceguise.workflows.identify import Match as Match
-    from faceguise.workflows.transform import RandomVariant as RandomVariant
 
 # The Python API. A name is imported when it is first used, so that nobody waits for PyTorch without needing it.
 _API = {
     "errors": ["FaceguiseError"],
     "recognition.embedders": ["EmbedderSettings"],
     "tracking.registry": ["fetch_model"],
-    "workflows.adaptation": ["AdaptSettings", "adapt"],
-    "workflows.enrolment": ["enroll", "remove_people"],
-    "workflows.evaluation": ["evaluate", "evaluate_pairs"],
-    "workflows.generate": ["generate"],
-    "workflows.identify": ["Identifier", "Match"],
-    "workflows.transform": ["RandomVariant"],
+    "api.adaptation": ["AdaptSettings", "adapt"],
+    "api.enrolment": ["enroll", "remove_people"],
+    "api.evaluation": ["evaluate", "evaluate_pairs"],
+    "api.generate": ["generate"],
+    "api.identify": ["Identifier", "Match"],
+    "api.transform": ["RandomVariant"],
 }
 
 

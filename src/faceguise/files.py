@@ -18,7 +18,7 @@ from filelock import FileLock
 from faceguise.errors import FaceguiseError
 
 # Raise a number, and add a migration, whenever a stored format changes.
-FORMAT_VERSIONS = {"faces": 1, "checkpoint": 1, "generator": 1, "embedder": 1, "gallery": 1, "verdicts": 1, "run": 1}
+FORMAT_VERSIONS = {"faces": 1, "checkpoint": 1, "generator": 1, "embedder": 1, "gallery": 2, "verdicts": 1, "run": 2}
 
 _UNSAFE_IN_NAME = re.compile(r'[\x00-\x1f<>:"/\\|?*%]|^[._ ]|[. ]$')
 
@@ -93,6 +93,13 @@ def seed_from(*parts: Any) -> int:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def content_digest(path: Path, ignored: str = "") -> str:
+    """Of a file, or of a folder's files and their places. Files with the suffix `ignored` are left out."""
+    files = [path] if path.is_file() else sorted(file for file in path.rglob("*") if file.is_file())
+    kept = (file for file in files if not ignored or file.suffix != ignored)
+    return digest([(file.relative_to(path).as_posix(), file_digest(file)) for file in kept])
 
 
 def model_cache() -> Path:

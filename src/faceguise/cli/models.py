@@ -1,6 +1,7 @@
 """Commands for comparing, tuning and promoting models."""
 
 import json
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,8 +13,8 @@ from faceguise.workspace.layout import Workspace
 
 def methods(as_json: Json = False) -> None:
     """Count every network's parameters and GMac."""
-    from faceguise.tables import text_table
-    from faceguise.workflows.census import count_networks
+    from faceguise.core.tables import text_table
+    from faceguise.experiment.census import count_networks
 
     rows = count_networks()
     print(json.dumps(rows, indent=1) if as_json else text_table(rows))
@@ -24,7 +25,7 @@ def study(
     preset: Annotated[Literal["cpu", "paper"] | None, Option(help="Replace its settings with a preset.")] = None,
 ) -> None:
     """Run a paper's experiment through DVC, and log it."""
-    from faceguise.stages import register
+    from faceguise.pipeline.stages import register
     from faceguise.workspace.params import Params, edit_params
     from faceguise.workspace.repository import dvc
 
@@ -33,6 +34,7 @@ def study(
     edit_params(
         workspace.params, {key: {"preset": preset or "cpu"} for key in keys if preset or current.get(key) is None}
     )
+    os.environ["FACEGUISE_AHEAD"] = "0"  # the other methods were not asked for
     dvc(workspace, "repro", f"study@{name}")
     register.run(workspace, Params.read(workspace.params), name)
     print((workspace.output("studies", name) / "tables.md").read_text("utf-8"))
@@ -42,7 +44,7 @@ def sweep(
     name: Annotated[str, Argument(help="A key under `sweeps` in params.yaml: a method, or recogniser.")] = "composite",
     trials: Annotated[int | None, Option(min=1, help="Trials in all, earlier ones included.")] = None,
     minutes: Annotated[float | None, Option(min=0, help="Start no trial after this long.")] = None,
-    workers: Annotated[int, Option(min=1, max=256, help="Trials at once.")] = 1,
+    workers: Annotated[int | None, Option(min=1, max=256, help="Trials at once. By default one per core.")] = None,
     apply: Annotated[bool, Option("--apply", help="Write the winner into params.yaml.")] = False,
 ) -> None:
     """Tune a generator or the recogniser with Optuna."""
@@ -59,7 +61,7 @@ def retrain(
     ] = False,
 ) -> None:
     """Pull, reproduce and compare. On main, promote and push."""
-    from faceguise.tracking.retraining import retrain, retrain_demo
+    from faceguise.pipeline.retrain import retrain, retrain_demo
 
     print(comparison := retrain_demo() if demo else retrain(Workspace.find(), main_branch))
     if summary:
@@ -78,7 +80,7 @@ def rollback(model: Annotated[str, Argument(help="A registered name, such as fac
 
 def ui(port: Annotated[int, Option(min=1, max=65535, help="A port on 127.0.0.1.")] = 5000) -> None:
     """Start the MLflow UI on this machine."""
-    from faceguise.progress import say
+    from faceguise.core.progress import say
     from faceguise.tracking.runs import Tracker
     from faceguise.tracking.server import serve_ui, shown, tracking_uri
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Gallery = Annotated[Path, Argument(help="A file from `enroll`, or a folder from `export`.")]
+Gallery = Annotated[Path, Argument(help="A file from `enroll`, a folder from `export`, or models:/NAME@champion.")]
 Aligned = Annotated[bool, Option("--aligned", help="The photos are face crops already.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Far = Annotated[float, Option(help="Share of strangers' searches that may be given a name.")]

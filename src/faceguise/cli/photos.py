@@ -19,8 +19,8 @@ def generate(
     aligned: Aligned = False,
 ) -> None:
     """Paint a variant on every face in some photos."""
-    from faceguise.progress import say, summary
-    from faceguise.workflows.generate import generate
+    from faceguise.api.generate import generate
+    from faceguise.core.progress import say, summary
 
     rows = generate(photos, out, local(model), variant, count, seed, aligned)
     outcome = f"{summary({row['source']: str(row['reason']) for row in rows}.values())}. See {out / 'manifest.csv'}"

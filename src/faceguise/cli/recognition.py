@@ -29,8 +29,8 @@ def enroll(
     aligned: Aligned = False,
 ) -> None:
     """Build a gallery from plain photos and synthetic disguises."""
-    from faceguise.progress import say
-    from faceguise.workflows import enrolment
+    from faceguise.api import enrolment
+    from faceguise.core.progress import say
 
     if not photos and not remove:
         raise FaceguiseError("Give photos to enrol, or --remove PERSON.")
@@ -61,15 +61,15 @@ def identify(
     aligned: Aligned = False,
 ) -> None:
     """Name the faces in photos and videos."""
-    from faceguise.progress import say, summary
-    from faceguise.workflows.identify import Identifier
+    from faceguise.api.identify import Identifier
+    from faceguise.core.progress import say, summary
 
+    identifier = Identifier(_gallery(gallery), _embedder(embedder, embedder_options), far, aligned)
     reasons: dict[str, str] = {}
-    for match in Identifier(gallery, _embedder(embedder, embedder_options), far, aligned).files(
-        photos, annotate, every
-    ):
+    for match in identifier.files(photos, annotate, every):
         print(json.dumps(asdict(match)) if as_json else match)
-        reasons[match.source] = reasons.get(match.source, match.reason) and match.reason
+        if reasons.get(match.source) != "":  # one frame with a face makes a video count as used
+            reasons[match.source] = match.reason
     say(f"Files: {summary(reasons.values())}.")
 
 
@@ -84,21 +84,17 @@ def evaluate(
     aligned: Aligned = False,
 ) -> None:
     """Score a gallery on labelled photos."""
-    from faceguise.progress import say
-    from faceguise.report.evaluation import score_rows, write_evaluation
-    from faceguise.tables import text_table
-    from faceguise.workflows.evaluation import evaluate
+    from faceguise.api.evaluation import evaluate
+    from faceguise.core.progress import say
+    from faceguise.core.tables import text_table
+    from faceguise.report.evaluation import left_out, score_rows, write_evaluation
 
     if report and report.suffix.lower() != ".html":
         raise FaceguiseError(f"The report is a web page, so {report} must end in .html.")
-    scores = evaluate(gallery, photos, _embedder(embedder, embedder_options), far, aligned)
+    scores = evaluate(_gallery(gallery), photos, _embedder(embedder, embedder_options), far, aligned)
     print(json.dumps(scores) if as_json else text_table(score_rows(scores)))
-    if scores["skipped"]:
-        say(
-            f"{len(scores['skipped'])} files were not scored, such as {{source}}: {{reason}}.".format(
-                **scores["skipped"][0]
-            )
-        )
+    for line in left_out(scores):
+        say(line)
     if report:
         write_evaluation(scores, photos if photos.is_dir() else photos.parent, report)
 
@@ -110,9 +106,10 @@ def pairs(
     embedder_options: EmbedderOptions = None,
 ) -> None:
     """Score an embedder by LFW's pairs protocol."""
-    from faceguise.workflows.evaluation import evaluate_pairs
+    from faceguise.api.evaluation import evaluate_pairs
 
-    print(json.dumps(evaluate_pairs(listing, photos, _embedder(embedder, embedder_options) or "facenet")))
+    chosen = _embedder(embedder, embedder_options) or "facenet"
+    print(json.dumps(evaluate_pairs(listing, photos, chosen)))
 
 
 def adapt(
@@ -126,23 +123,33 @@ def adapt(
     aligned: Aligned = False,
 ) -> None:
     """Tune an embedder on synthetic disguises."""
-    from faceguise.progress import say
-    from faceguise.tracking.promotion import offer_embedder
+    from faceguise.api.adaptation import AdaptSettings, adapt
+    from faceguise.core.progress import say
+    from faceguise.pipeline.promotion import offer_embedder
     from faceguise.tracking.runs import Tracker
     from faceguise.tracking.server import require_reachable
-    from faceguise.workflows.adaptation import AdaptSettings, adapt
     from faceguise.workspace.layout import Workspace
 
     workspace = Workspace.nearest() or Workspace(Path.cwd())
     require_reachable(workspace)
     given = {"embedder": embedder, "variants": names(variants or ""), "steps": steps, "seed": seed}
     given["models"] = [local(model) for model in models or ()]
-    record = adapt(
-        photos, out, AdaptSettings.model_validate({key: value for key, value in given.items() if value}), aligned
-    )
+    settings = AdaptSettings.model_validate({key: value for key, value in given.items() if value})
+    record = adapt(photos, out, settings, aligned)
     say(f"Use it with `faceguise enroll --embedder {out / 'embedder.onnx'}`.")
     with Tracker.open(workspace) as tracker:
         offer_embedder(tracker, record, out)
+
+
+def _gallery(given: Path) -> Path:
+    """A registered recogniser's gallery lies beside its embedder."""
+    if given.parts[:1] != ("models:",):
+        return given
+    from faceguise.core.records import GALLERY_FILE
+
+    if not (gallery := Path(local(given.as_posix())).with_name(GALLERY_FILE)).exists():
+        raise FaceguiseError(f"{given} has no gallery. A remote server gets one only under tracking.send_faces.")
+    return gallery
 
 
 def _embedder(source: str | None, options: list[str] | None) -> "EmbedderSettings | None":
@@ -153,5 +160,6 @@ def _embedder(source: str | None, options: list[str] | None) -> "EmbedderSetting
         if options:
             raise FaceguiseError("--embedder-option needs --embedder.")
         return None
-    given = dict(option.partition("=")[::2] for option in options or ())
+    pairs = (option.partition("=") for option in options or ())
+    given = {key: value for key, _, value in pairs}
     return validated(EmbedderSettings, given | {"source": local(source)}, origin="--embedder-option")

@@ -1,5 +1,7 @@
 """Commands on a workspace's photos and results."""
 
+import atexit
+import gc
 import importlib
 from pathlib import Path
 from typing import Annotated
@@ -19,7 +21,7 @@ def init(
     sheet: Sheet = None,
 ) -> None:
     """Make a git and DVC workspace."""
-    from faceguise.progress import say
+    from faceguise.core.progress import say
     from faceguise.workspace.creation import bring_in, create_workspace, has_photos, suit_params
 
     if photos and not photos.exists():
@@ -47,8 +49,8 @@ def import_(
 
 def params(block: Annotated[str, Argument(help="Only keys that start so, such as methods.composite.")] = "") -> None:
     """List every key of params.yaml with its default."""
-    from faceguise.stages.check import every_key
-    from faceguise.tables import text_table
+    from faceguise.core.tables import text_table
+    from faceguise.pipeline.parameters import every_key
 
     if not (rows := [row for row in every_key() if row["Key"].startswith(block)]):
         raise FaceguiseError(f"No key starts with {block!r}. `faceguise params` lists them all.")
@@ -77,7 +79,7 @@ def export(
     int8: Annotated[bool, Option("--int8", help="Add int8 generators, where they are faster and as good.")] = False,
 ) -> None:
     """Write the filtered images, generators and recogniser."""
-    from faceguise.workspace.takeaway import export_results
+    from faceguise.pipeline.export import export_results
 
     export_results(Workspace.find(), out, int8)
 
@@ -96,10 +98,20 @@ def forget(
 
 def stage(stage: str, name: Annotated[str, Argument()] = "") -> None:
     """Run one stage of dvc.yaml."""
-    from faceguise.stages import STAGES
+    from faceguise.pipeline.scheduling import Scheduler, Step
+    from faceguise.pipeline.stages import PER_METHOD, STAGES
     from faceguise.workspace.params import Params
 
     if stage not in STAGES:
         raise FaceguiseError(f"There is no stage {stage!r}. Choose from {', '.join(STAGES)}.")
+    # PyTorch's modules are millions of objects. Searching them for garbage takes seconds, at start and at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     workspace = Workspace.find()
-    importlib.import_module(f"faceguise.stages.{stage}").run(workspace, Params.read(workspace.params), name)
+    params = Params.read(workspace.params)
+    if stage not in PER_METHOD:
+        importlib.import_module(f"faceguise.pipeline.stages.{stage}").run(workspace, params, name)
+    elif name.isidentifier():
+        Scheduler(workspace, params).run(Step(stage, name))
+    else:
+        raise FaceguiseError(f"Name a method, as in `faceguise stage {stage} composite`.")

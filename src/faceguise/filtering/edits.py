@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from faceguise.data.store import FaceSet
+from faceguise.faces.store import FaceSet
 from faceguise.synthesis.regions import placed
 
 

@@ -5,11 +5,11 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
-from faceguise.data.catalog import SHEET_NAME, Photo, by_layout, read_photos_csv
+from faceguise.core.records import FILE_NAME, GALLERY_FILE
 from faceguise.files import read_json
 from faceguise.forgetting.traces import Trace, files
+from faceguise.photos.catalog import SHEET_NAME, Photo, by_layout, read_photos_csv
 from faceguise.recognition.gallery import Gallery
-from faceguise.records import FILE_NAME, GALLERY_FILE
 from faceguise.workspace import repository
 from faceguise.workspace.layout import Workspace
 

@@ -8,17 +8,17 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
-from faceguise.data.catalog import SHEET_NAME, scan
-from faceguise.data.images import is_ours
-from faceguise.data.sheets import remove_rows
-from faceguise.data.store import FaceSet, remove_person
+from faceguise.api.enrolment import gallery_file, remove_people
+from faceguise.core.names import person_name
+from faceguise.core.records import FILE_NAME, WEIGHTS_FILE, Record
 from faceguise.errors import FaceguiseError
+from faceguise.faces.store import FaceSet, remove_person
 from faceguise.filtering.verdicts import Verdicts
 from faceguise.forgetting.traces import Trace, files
-from faceguise.names import person_name
+from faceguise.photos.catalog import SHEET_NAME, scan
+from faceguise.photos.images import is_ours
+from faceguise.photos.sheets import remove_rows
 from faceguise.recognition.gallery import Gallery
-from faceguise.records import FILE_NAME, WEIGHTS_FILE, Record
-from faceguise.workflows.enrolment import gallery_file, remove_people
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params
 
@@ -64,7 +64,7 @@ def results_of(workspace: Workspace, person: str, galleries: Sequence[Path]) -> 
     for page in (path for path in found if path.suffix == ".html" and _PAGE_MARK in path.read_bytes()[:2000]):
         yield from files(f"{page}, which may show them", [page], certain=False)
     leftovers = [*workspace.root.rglob(".partial-*"), *workspace.root.rglob(".resume-*")]
-    caches = [*workspace.scratch.glob("[!.]*"), *leftovers]
+    caches = [*workspace.scratch.glob("[!.]*"), *workspace.ahead.glob("*"), *leftovers]
     yield from files("cached features, models and unfinished work", caches, certain=False)
 
 
@@ -74,7 +74,9 @@ def _search(root: Path) -> Iterator[Path]:
         subfolders[:] = [
             n
             for n in subfolders
-            if n not in skipped and not n.startswith(".partial-") and not Path(folder, n, "pyvenv.cfg").exists()
+            if n not in skipped
+            and not n.startswith((".partial-", ".ahead"))
+            and not Path(folder, n, "pyvenv.cfg").exists()
         ]
         yield from (path for name in sorted(names) if (path := Path(folder, name)).is_file())
 

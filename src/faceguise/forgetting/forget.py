@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from faceguise.core.names import person_name
 from faceguise.errors import FaceguiseError
 from faceguise.files import safe_name
 from faceguise.forgetting.dvc_cache import cached_copies
 from faceguise.forgetting.folders import photos_of, results_of
 from faceguise.forgetting.runs import runs_of
-from faceguise.names import person_name
 from faceguise.tracking.runs import Tracker
 from faceguise.workspace import repository
 from faceguise.workspace.layout import Workspace

@@ -1,6 +1,10 @@
 """FID (Heusel et al., 2017) and KID (Binkowski et al., 2018) between two sets of feature rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
+
+from faceguise.metrics.intervals import Estimate
 
 
 def fid(first: np.ndarray, second: np.ndarray) -> float:
@@ -14,27 +18,31 @@ def fid(first: np.ndarray, second: np.ndarray) -> float:
 
 def kid(first: np.ndarray, second: np.ndarray) -> float:
     """The unbiased estimate on all rows, so it can fall a little below zero."""
-    return _discrepancy(_kernel(first, first), _kernel(second, second), _kernel(first, second))
+    within = _off_diagonal_mean(_kernel(first, first)) + _off_diagonal_mean(_kernel(second, second))
+    return float(within - 2 * _kernel(first, second).mean())
 
 
-def kid_deviation(first: np.ndarray, second: np.ndarray, rounds: int = 20) -> float:
-    """The standard error of `kid`, from random halves of both sets."""
+def kid_over_people(
+    first: np.ndarray, second: np.ndarray, first_people: np.ndarray, second_people: np.ndarray, everyone: Sequence[str]
+) -> Estimate:
+    """`kid`, and its value with each of `everyone` left out of both sets."""
     kernels = _kernel(first, first), _kernel(second, second), _kernel(first, second)
-    random = np.random.default_rng(0)
-    estimates = []
-    for _ in range(rounds):
-        a, b = (random.permutation(len(rows))[: max(2, len(rows) // 2)] for rows in (first, second))
-        halves = kernels[0][np.ix_(a, a)], kernels[1][np.ix_(b, b)], kernels[2][np.ix_(a, b)]
-        estimates.append(_discrepancy(*halves))
-    return float(np.std(estimates))
+    for within in kernels[:2]:
+        np.fill_diagonal(within, 0)
+    absent = np.array(everyone)[:, None]
+    a, b = (absent != first_people).astype(float), (absent != second_people).astype(float)
+    count_a, count_b = a.sum(1), b.sum(1)
+    with np.errstate(divide="ignore", invalid="ignore"):  # leaving someone out may leave too few images
+        within_first = (a @ kernels[0] * a).sum(1) / (count_a * (count_a - 1))
+        within_second = (b @ kernels[1] * b).sum(1) / (count_b * (count_b - 1))
+        between = (a @ kernels[2] * b).sum(1) / (count_a * count_b)
+    people = min(len(set(first_people)), len(set(second_people)))
+    return Estimate(kid(first, second), (within_first + within_second - 2 * between).tolist(), people)
 
 
 def _kernel(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return (first.astype(np.float64) @ second.T / first.shape[1] + 1) ** 3
 
 
-def _discrepancy(first: np.ndarray, second: np.ndarray, between: np.ndarray) -> float:
-    def off_diagonal_mean(kernel: np.ndarray) -> float:
-        return (kernel.sum() - kernel.trace()) / (len(kernel) * (len(kernel) - 1))
-
-    return float(off_diagonal_mean(first) + off_diagonal_mean(second) - 2 * between.mean())
+def _off_diagonal_mean(kernel: np.ndarray) -> float:
+    return (kernel.sum() - kernel.trace()) / (len(kernel) * (len(kernel) - 1))

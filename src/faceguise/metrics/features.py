@@ -1,6 +1,7 @@
 """The image features behind FID and KID, with a cache keyed by the pixels."""
 
 import functools
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,22 +11,24 @@ import torch
 from pydantic import Field
 from torch.nn import functional as F
 
-from faceguise import ranks
-from faceguise.data.cropping import content_id
-from faceguise.data.images import resize_all
-from faceguise.devices import autocast, device
+from faceguise.core import ranks
+from faceguise.core.devices import autocast, device, torch_threads
+from faceguise.core.parallel import thread_map
+from faceguise.core.settings import Settings
 from faceguise.errors import FaceguiseError
-from faceguise.files import atomic, digest
-from faceguise.settings import Settings
+from faceguise.faces.cropping import content_id
+from faceguise.files import atomic, digest, locked
+from faceguise.photos.images import resize_all
 
 PIXELS = "pixels"
 _BATCH = 16
+_LOADING = threading.Lock()
 
 
 class QualitySettings(Settings):
     features: str = Field("inception_v3.tv_in1k", description="A timm model, or `pixels`, which needs no download")
     side: int = Field(299, ge=80, description="Input size of that model for reported scores")
-    quick_side: int = Field(107, ge=80, description="Its input size when choosing checkpoints")
+    quick_side: int = Field(107, ge=80, description="Its input size for checkpoints, trials and drawn references")
     samples: int = Field(300, ge=4, le=5000, description="Most images on each side of a comparison")
 
 
@@ -34,22 +37,35 @@ class Features:
     name: str
     side: int
     cache: Path | None = None
+    # On small inputs a few images get huge activations, which would decide a KID by themselves.
+    normalised: bool = False
+
+    def __str__(self) -> str:
+        return PIXELS if self.name == PIXELS else f"{self.name} at {self.side} px" + ", normalised" * self.normalised
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         if self.name == PIXELS:
             return resize_all(images, 16).reshape(len(images), -1) / 127.5 - 1
-        path = self.cache and self.cache / f"{digest(self.name, self.side, content_id(images))}.npy"
-        if path and all(ranks.gathered(path.exists())):
-            return np.load(path)
-        batches = (images[start : start + _BATCH] for start in range(0, len(images), _BATCH))
-        features = np.concatenate(list(ranks.spread(self._extract, batches)))
-        if path and ranks.leads():
-            with atomic(path) as draft:
-                np.save(draft, features)
-        return features
+        batches = [images[start : start + _BATCH] for start in range(0, len(images), _BATCH)]
+        spread = ranks.spread if ranks.world_size() > 1 else thread_map
+        with torch_threads(1):
+            rows = np.concatenate(list(spread(self._cached, batches)))
+        return rows / np.sqrt((rows**2).mean(1, keepdims=True)).clip(1e-6) if self.normalised else rows
+
+    def _cached(self, images: np.ndarray) -> np.ndarray:
+        """Kept batch by batch, so that a result never depends on which images were asked for before."""
+        if self.cache is None:
+            return self._extract(images)
+        path = self.cache / f"{digest(self.name, self.side, content_id(images))}.npy"
+        with locked(path):  # or two workers that start together would both extract it
+            if not path.exists():
+                with atomic(path) as draft:
+                    np.save(draft, self._extract(images))
+        return np.load(path)
 
     def _extract(self, images: np.ndarray) -> np.ndarray:
-        network = _pretrained(self.name)
+        with _LOADING:
+            network = _pretrained(self.name)
         mean, deviation = (torch.tensor(network.pretrained_cfg[key], device=device()) for key in ("mean", "std"))
         pixels = ((torch.tensor(images, device=device()) / 255 - mean) / deviation).permute(0, 3, 1, 2)
         with torch.no_grad(), autocast():

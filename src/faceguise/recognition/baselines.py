@@ -6,7 +6,7 @@ from skimage.feature import local_binary_pattern
 from sklearn.decomposition import PCA
 from sklearn.neighbors import KNeighborsClassifier
 
-from faceguise.data.images import resize
+from faceguise.photos.images import resize
 
 _SIDE, _CELLS = 64, 8
 

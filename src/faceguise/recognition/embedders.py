@@ -9,16 +9,19 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from faceguise.data.geometry import EmbedderCrop, Face, cut
-from faceguise.data.images import resize
-from faceguise.data.store import FaceSet
+from faceguise.core.parallel import thread_map
+from faceguise.core.progress import say
+from faceguise.core.runtime import Session
+from faceguise.core.settings import Settings
 from faceguise.errors import FaceguiseError
+from faceguise.faces.cropping import content_id
+from faceguise.faces.geometry import EmbedderCrop, Face, cut
+from faceguise.faces.store import FaceSet
 from faceguise.files import check_stamp, digest, file_digest, model_cache
-from faceguise.progress import say
-from faceguise.runtime import Session, parallel_map
-from faceguise.settings import Settings
+from faceguise.photos.images import resize
 
 FACENET = "facenet"
+MOST_REMEMBERED = 100_000  # embeddings: about 250 MB
 
 
 class EmbedderSettings(Settings):
@@ -36,6 +39,7 @@ class Embedder:
     def __init__(self, path: Path, settings: EmbedderSettings, origin: str = "") -> None:
         self.path, self.settings, self._session = path, settings, Session(path)
         self.metadata = self._session.metadata
+        self._remembered: dict[tuple[str, bytes], np.ndarray] = {}
         shape = self._session.inputs[0].shape
         if self.metadata:
             check_stamp(self.metadata, "embedder", path)
@@ -66,12 +70,30 @@ class Embedder:
         return self.embed(cut(photo, face.frame(self.crop), self.size))
 
     def embed_faces(self, faces: FaceSet) -> np.ndarray:
-        def crops() -> Iterable[np.ndarray]:
-            for some in faces.batches(64):
-                for image, landmarks in zip(some.images(), some.landmarks, strict=True):
-                    yield cut(image, Face.of_crop(len(image), landmarks).frame(self.crop), self.size)
+        """Arms share most of their faces, so each is embedded once."""
 
-        return np.stack(list(parallel_map(self.embed, crops())))
+        def crops() -> Iterable[tuple[np.ndarray, np.ndarray]]:
+            for some in faces.batches(64):
+                yield from zip(some.images(), some.landmarks, strict=True)
+
+        def remembered(face: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+            image, landmarks = face
+            key = content_id(image), landmarks.tobytes()
+            if (vector := self._remembered.get(key)) is None:
+                vector = self.embed_face(image, Face.of_crop(len(image), landmarks))
+                if len(self._remembered) < MOST_REMEMBERED:
+                    self._remembered[key] = vector
+            return vector
+
+        return np.stack(list(thread_map(remembered, crops())))
+
+
+def embedder_name(settings: EmbedderSettings) -> str:
+    """For reports and cards: which weights these are, with no path of the user's."""
+    file = Path(settings.source) if settings.source.lower().endswith(".onnx") else facenet_weights(settings.source)
+    if file is None:
+        return "FaceNet, trained on VGGFace2"
+    return f"{file.name}, SHA-256 {file_digest(file)}"
 
 
 def facenet_weights(source: str) -> Path | None:

@@ -9,11 +9,11 @@ from facenet_pytorch.models.inception_resnet_v1 import BasicConv2d, InceptionRes
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from faceguise.data.geometry import EmbedderCrop
+from faceguise.core.runtime import write_onnx
 from faceguise.errors import FaceguiseError
+from faceguise.faces.geometry import EmbedderCrop
 from faceguise.files import stamp
 from faceguise.metrics.cost import count_cost
-from faceguise.runtime import write_onnx
 from faceguise.training.batches import from_pixels
 
 SIZE = 160

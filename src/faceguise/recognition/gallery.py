@@ -5,20 +5,21 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import safetensors
 import safetensors.numpy
 
+from faceguise.core.names import PLAIN
 from faceguise.errors import FaceguiseError
 from faceguise.files import atomic, check_stamp, stamp
-from faceguise.names import PLAIN
 from faceguise.recognition.calibration import Searches, summarised, threshold_of
 from faceguise.recognition.embedders import Embedder
 
 DAMPING = 2.0
+SAME_PHOTO = 0.9995  # the cosine between two copies of one photo
 MOST_SEARCHES = 3000  # impostor searches of each variant behind a threshold
 # With fewer people than this, their scores against each other say too little about strangers.
 FEWEST_TO_CALIBRATE, CAUTIOUS_THRESHOLD = 5, 0.6
@@ -32,6 +33,14 @@ def _means(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return pd.DataFrame(rows).groupby(groups).mean().to_numpy(np.float32)
 
 
+class _Templates(NamedTuple):
+    """One per person and variant, sorted by person."""
+
+    vectors: np.ndarray
+    variants: np.ndarray
+    first_of_person: np.ndarray
+
+
 @dataclass(frozen=True)
 class Gallery:
     """One row per enrolled image, real or synthetic. All else is derived, so removing a person leaves no trace."""
@@ -43,11 +52,15 @@ class Gallery:
     # Searches by people unknown to the embedder, by variant. Needed when it was trained on the enrolled ones.
     stranger_scores: dict[str, Searches] = field(default_factory=dict)
     damping: float = DAMPING
+    # Hashes of the files that each person was enrolled from, so that none is later scored as a probe.
+    files: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, embedder: Embedder, person: Iterable[str], variant: Iterable[str], rows: np.ndarray) -> "Gallery":
-        described = {"identity": embedder.identity, "settings": embedder.settings.model_dump()}
-        return cls(np.array(list(person), object), np.array(list(variant), object), rows.astype(np.float32), described)
+    def of(cls, person: Iterable[str], variant: Iterable[str], rows: np.ndarray) -> "Gallery":
+        return cls(np.array(list(person), object), np.array(list(variant), object), rows.astype(np.float32), {})
+
+    def made_by(self, embedder: Embedder) -> "Gallery":
+        return replace(self, embedder={"identity": embedder.identity, "settings": embedder.settings.model_dump()})
 
     @cached_property
     def people(self) -> list[str]:
@@ -55,7 +68,10 @@ class Gallery:
 
     def without(self, people: Collection[str]) -> "Gallery":
         keep = ~pd.Series(self.person).isin(people).to_numpy()
-        return replace(self, person=self.person[keep], variant=self.variant[keep], embeddings=self.embeddings[keep])
+        files = {person: hashes for person, hashes in self.files.items() if person not in people}
+        return replace(
+            self, person=self.person[keep], variant=self.variant[keep], embeddings=self.embeddings[keep], files=files
+        )
 
     def plus(self, other: "Gallery") -> "Gallery":
         """Enrolling a photo twice changes nothing."""
@@ -66,11 +82,19 @@ class Gallery:
             person=np.concatenate([self.person, other.person[new]]),
             variant=np.concatenate([self.variant, other.variant[new]]),
             embeddings=np.concatenate([self.embeddings, other.embeddings[new]]),
-        )
+        ).with_files((person, file) for person, hashes in other.files.items() for file in hashes)
+
+    def with_files(self, enrolled: Iterable[tuple[str, str]]) -> "Gallery":
+        """Note pairs of a person and a file's hash."""
+        files = {person: set(self.files.get(person, ())) for person in self.people}
+        for person, file in enrolled:
+            if person in files:
+                files[person].add(file)
+        return replace(self, files={person: sorted(hashes) for person, hashes in files.items() if hashes})
 
     def holds(self, embedding: np.ndarray) -> bool:
         """Whether this is the embedding of an enrolled photo."""
-        return bool((self.embeddings @ embedding > 0.9995).any())
+        return bool((self.embeddings @ embedding > SAME_PHOTO).any())
 
     def scores(self, probes: np.ndarray) -> np.ndarray:
         """A row per probe and a column per person: the cosine to the nearest of that person's templates."""
@@ -98,6 +122,7 @@ class Gallery:
     def save(self, path: Path) -> None:
         header = stamp("gallery") | {"person": self.person.tolist(), "variant": self.variant.tolist()}
         header |= {"embedder": self.embedder, "stranger_scores": self.stranger_scores, "damping": self.damping}
+        header |= {"files": self.files}
         content = safetensors.numpy.save({"embeddings": self.embeddings}, {"faceguise": json.dumps(header)})
         with atomic(path) as draft:
             draft.write_bytes(content)
@@ -112,7 +137,8 @@ class Gallery:
         except (safetensors.SafetensorError, OSError) as error:
             raise FaceguiseError(f"{path} is not a gallery. Make one with `faceguise enroll`.") from error
         person, variant = (np.array(header[name], object) for name in ("person", "variant"))
-        return cls(person, variant, rows, header["embedder"], header["stranger_scores"], header["damping"])
+        files = header["files"] if header["version"] > 1 else {}
+        return cls(person, variant, rows, header["embedder"], header["stranger_scores"], header["damping"], files)
 
     @cached_property
     def _owner(self) -> np.ndarray:
@@ -134,15 +160,16 @@ class Gallery:
         return _unit(rows @ self._projection)
 
     @cached_property
-    def _templates(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """One per person and variant, with its variant, and each person's first row."""
-        kind, kinds = pd.factorize(self.variant)
-        groups = self._owner * len(kinds) + kind
-        owners, variants = np.divmod(np.unique(groups), len(kinds))
-        means, names = _means(self.embeddings, groups), np.asarray(kinds)[variants]
+    def _templates(self) -> _Templates:
+        rows = pd.DataFrame(self.embeddings)
+        means = rows.groupby([self._owner, self.variant]).mean()
+        owners, variants = (means.index.get_level_values(level).to_numpy() for level in (0, 1))
+        vectors = means.to_numpy(np.float32)
         # A disguise moves half-way to the person's overall mean, which evens out the luck of single paintings.
-        means = means + _means(means, owners)[owners] * (names != PLAIN)[:, None]
-        return self._damped(means), names, np.searchsorted(owners, np.arange(len(self.people)))
+        overall = _means(vectors, owners)[owners]
+        vectors = np.where((variants == PLAIN)[:, None], vectors, vectors + overall)
+        first_of_person = np.searchsorted(owners, np.arange(len(self.people)))
+        return _Templates(self._damped(vectors), variants, first_of_person)
 
     @cached_property
     def _impostors(self) -> dict[str, Searches]:

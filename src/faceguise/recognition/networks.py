@@ -7,6 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from faceguise.training.augment import zoomed
+
+VIEW_ZOOMS = 0.9, 1.1
+
 
 class Classifier(nn.Module):
     def __init__(self, body: nn.Module, head: nn.Module) -> None:
@@ -26,6 +30,12 @@ class Classifier(nn.Module):
     def embed(self, images: Tensor) -> Tensor:
         features = self.features(images).float()
         return F.normalize(features.mean((2, 3)) if features.dim() == 4 else features)
+
+    def embed_views(self, images: Tensor) -> Tensor:
+        """The mean embedding of each face at three zooms, mirrored and not, which is steadier than any one."""
+        scaled = torch.cat([images, *(zoomed(images, reach) for reach in VIEW_ZOOMS)])
+        views = self.embed(torch.cat([scaled, scaled.flip(3)]))
+        return F.normalize(views.unflatten(0, (2 * (1 + len(VIEW_ZOOMS)), -1)).sum(0))
 
     def forward(self, images: Tensor) -> Tensor:
         return self.head(self.features(images)).float()

@@ -1,15 +1,17 @@
 """A FaceNet-style embedder, trained from scratch with the triplet loss."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch.nn import functional as F
 
-from faceguise.data.store import FaceSet
-from faceguise.devices import device
+from faceguise.core.devices import device
+from faceguise.faces.store import FaceSet
+from faceguise.recognition.classifier import is_large
 from faceguise.recognition.networks import NETWORKS, Classifier
-from faceguise.recognition.recogniser import RecogniserSettings
+from faceguise.recognition.settings import RecogniserSettings
 from faceguise.training.batches import Bank
 from faceguise.training.loop import Job, Run, Update, fit
 
@@ -39,4 +41,4 @@ def fit_triplet_embedder(faces: FaceSet, settings: RecogniserSettings, run: Run)
 
         return Job(network, [optimiser], step, settings.steps)
 
-    return fit(build, run)[0]
+    return fit(build, replace(run, large=is_large(settings)))[0]

@@ -1,8 +1,10 @@
 """A gallery's scores, as a table and as a page."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+from faceguise.core.progress import counted
 from faceguise.report.pages import embedded, plot_png, write_page
 
 _SHARES = {
@@ -24,8 +26,19 @@ def score_rows(scores: dict[str, Any]) -> list[dict[str, Any]]:
     ]
 
 
+def left_out(scores: dict[str, Any]) -> list[str]:
+    """A sentence for each reason that files were not scored."""
+    by_reason = defaultdict(list)
+    for entry in scores["skipped"]:
+        by_reason[entry["reason"].split(":")[0]].append(entry["source"])
+    return [
+        f"Left out {counted(len(sources), 'file')}, such as {sources[0]}: {reason}."
+        for reason, sources in by_reason.items()
+    ]
+
+
 def write_evaluation(scores: dict[str, Any], photos: Path, path: Path) -> None:
-    from faceguise.data.images import encode_image, read_image, resize
+    from faceguise.photos.images import encode_image, read_image, resize
 
     def thumbnail(source: str) -> str:
         image = read_image(photos / source, 128)
@@ -41,6 +54,7 @@ def write_evaluation(scores: dict[str, Any], photos: Path, path: Path) -> None:
         "evaluation.html",
         path,
         scores=scores,
+        left_out=left_out(scores),
         rows=score_rows(scores),
         plots=map(embedded, plots),
         confusions=confusions,

@@ -8,8 +8,8 @@ from typing import Any
 
 import jinja2
 
+from faceguise.core.tables import cell, percent, points
 from faceguise.files import write_text
-from faceguise.tables import cell, percent, points
 
 _PAGES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined

@@ -1,97 +1,83 @@
-"""The pipeline's findings: a verdict in plain words, then the evidence."""
+"""The pipeline's findings: advice in plain words, then the evidence."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from faceguise.names import PLAIN
-from faceguise.progress import summary
-from faceguise.records import Record
+from faceguise.core.names import PLAIN
+from faceguise.core.progress import counted, summary
+from faceguise.core.records import flattened
+from faceguise.experiment.comparison import ArmScores, Comparison
+from faceguise.experiment.records import ArmRecord, FilteredVariant, GeneratorRecord, PoolRecord
+from faceguise.files import read_json
+from faceguise.report.advice import FEW_PEOPLE, advice
 from faceguise.report.pages import embedded, write_page
+from faceguise.workspace.results import FILTERED, Preparation
 
-FEW_PEOPLE = 10
+
+@dataclass(frozen=True)
+class PoolRow:
+    method: str
+    variant: str
+    found: FilteredVariant
+    drawn: bool
+    kept_picture: str | None
+    rejected_picture: str | None
 
 
 @dataclass(frozen=True)
 class Findings:
-    about: dict[str, Any]
+    preparation: Preparation
     variants: Sequence[str]
-    faces: pd.DataFrame
-    skipped: pd.Series
-    comparison: dict[str, Any]
-    generators: Sequence[Record]
-    pools: Mapping[Path, Record]
-    arms: Sequence[Record]
+    files: pd.DataFrame  # the manifest of the prepared faces
+    comparison: Comparison
+    generators: Sequence[GeneratorRecord]
+    pools: Mapping[Path, PoolRecord]
+    arms: Sequence[ArmRecord]
 
     @property
-    def chosen(self) -> dict[str, Any]:
-        return self.comparison["arms"][self.comparison["recommended"]]
+    def chosen(self) -> ArmScores:
+        return self.comparison.arms[self.comparison.recommended]
 
-    def verdict(self) -> list[str]:
-        name, arm = self.comparison["recommended"], self.chosen
-        how = (
-            "Validation people chose it. Test photos played no part."
-            if self.comparison["validated"]
-            else "That is the default, since no validation person has real photos of a variant to choose by."
-        )
-        sentences = [f"Train on “{name}”. {how}"]
-        if arm["variants"]:
-            sentences += self._evidence()
-        if unmeasured := [variant for variant in self.variants if variant not in arm["by_variant"]]:
-            people = sorted(set(self.faces.person[self.faces.role == "enrolled"]))
+    def advice(self) -> list[str]:
+        return [*advice(self.comparison), *self._photos_to_collect()]
+
+    def _photos_to_collect(self) -> Iterator[str]:
+        if unmeasured := [variant for variant in self.variants if variant not in self.chosen.by_variant]:
+            people = sorted(set(self.files.person[self.files.role == "enrolled"]))
             such_as = f", such as {', '.join(people[:3])}," if people else ""
-            sentences.append(
-                f"The effect on {', '.join(unmeasured)} is not measured: no enrolled person has a real photo of it. "
+            yield (
+                f"The effect on {', '.join(unmeasured)} is not measured: no tested person has a real probe of it. "
                 f"Collect a few photos of {FEW_PEOPLE} or more enrolled people{such_as} in "
                 f"data/<person>/{unmeasured[0]}/. Their roles are in work/faces/manifest.csv."
             )
-        return sentences
-
-    def _evidence(self) -> list[str]:
-        arm, control = self.chosen, self.comparison["best_control"]
-        real, gain, baseline = arm["variants"], arm["over_best_control"], self.comparison["arms"]["none"]["variants"]
-        sentences = [
-            f"It names {real['mean']:.1%} of {real['probes']} real variant photos correctly "
-            f"(95% interval {real['low']:.0%} to {real['high']:.0%}), "
-            f"against {baseline['mean']:.1%} with no augmentation."
-        ]
-        difference = f"{100 * gain['mean']:+.1f} points, interval {100 * gain['low']:+.1f} to {100 * gain['high']:+.1f}"
-        if arm["control"]:
-            sentences.append("It is a cheap control, so on the validation people synthesis did not help.")
-        elif gain["low"] > 0:
-            sentences.append(f"Synthesis helps: it beats the best cheap control, “{control}” ({difference}).")
-        elif gain["mean"] > 0:
-            sentences.append(
-                f"It is ahead of the best cheap control, “{control}”, but that may be chance ({difference})."
+        if unused := ((self.files.use == "unused") & (self.files.variant != PLAIN)).sum():
+            yield (
+                f"Left out of the test: {counted(unused, 'real variant photo')}. Each shares a session or a likeness "
+                "with a training photo, or shows someone who has no usable plain photo."
             )
-        else:
-            sentences.append(
-                f"Synthesis did not help here: the cheap control “{control}” does as well or better ({difference})."
-            )
-        if plain := arm["plain_over_none"]:
-            sentences.append(f"On plain photos it changes accuracy by {100 * plain['mean']:+.1f} points.")
-        if real["people"] < FEW_PEOPLE:
-            sentences.append(f"Only {real['people']} people were tested, so take this as a hint.")
-        return sentences
 
     def metrics(self) -> dict[str, Any]:
-        def means(arm: dict[str, Any]) -> dict[str, float]:
-            return {key: round(arm[key]["mean"], 4) for key in ("variants", "plain", "over_best_control") if arm[key]}
+        def means(arm: ArmScores) -> dict[str, float]:
+            figures = {"variants": arm.variants, "plain": arm.plain, "over_best_control": arm.over_best_control}
+            return {key: round(interval.mean, 4) for key, interval in figures.items() if interval}
 
+        expected = self.comparison.expected
+        recommended = means(self.chosen) | ({"cross_validated": round(expected.mean, 4)} if expected else {})
         return {
-            "recommended": {"arm": self.comparison["recommended"]} | means(self.chosen),
-            "arms": {name: means(arm) for name, arm in self.comparison["arms"].items()},
+            "recommended": {"arm": self.comparison.recommended, **recommended},
+            "arms": {name: means(arm) for name, arm in self.comparison.arms.items()},
             "pools": {
                 pool.name: {key: round(value, 4) for key, value in pool.metrics.items()} for pool in self.pools.values()
             },
         }
 
     def accuracy_rows(self) -> list[dict[str, Any]]:
-        scored = {name: arm["variants"] or arm["plain"] for name, arm in self.comparison["arms"].items()}
-        return [{"arm": name, "accuracy": score["mean"] if score else ""} for name, score in scored.items()]
+        scored = {name: arm.variants or arm.plain for name, arm in self.comparison.arms.items()}
+        return [{"arm": name, "accuracy": score.mean if score else ""} for name, score in scored.items()]
 
     def validation_rows(self) -> list[dict[str, Any]]:
         rows = [
@@ -102,29 +88,29 @@ class Findings:
         return rows or [{"generator": "none was validated"}]
 
     def write_page(self, path: Path) -> None:
-        pools = [
-            {"method": pool.name, "variant": variant, "drawn": self._drawn(pool.name, variant)}
-            | pool.details[variant]
-            | {kind: self._picture(folder / f"{kind}-{number}.png") for kind in ("kept", "rejected")}
-            for folder, pool in self.pools.items()
-            for number, variant in enumerate(sorted(pool.details))
-        ]
-        roles = self.faces[self.faces.person != ""].groupby("role").person.nunique().to_dict()
+        used = self.files[(self.files.status == "used") & (self.files.person != "")]
+        arms = [pool.name + ending for pool in self.pools.values() for ending in ("", FILTERED)]
         write_page(
             "pipeline.html",
             path,
             findings=self,
-            pools=pools,
-            roles=roles,
-            files=summary(self.skipped),
+            pools=list(self._pool_rows()),
+            roles=used.groupby("role").person.nunique().to_dict(),
+            files=summary(self.files.reason),
+            recogniser=self.arms[0],
+            empty_arms=[arm for arm in arms if arm not in self.comparison.arms],
+            least_edit={pool.name: pool.least_edit for pool in self.pools.values()},
             shared_judge=self._shared_judge(),
             plain=PLAIN,
         )
 
-    def _drawn(self, method: str, variant: str) -> bool:
-        return any(
-            record.details["method"] == method and variant in record.details["drawn"] for record in self.generators
-        )
+    def _pool_rows(self) -> Iterator[PoolRow]:
+        for folder, pool in self.pools.items():
+            generators = [record.details for record in self.generators if record.details.method == pool.name]
+            for number, (variant, found) in enumerate(sorted(pool.details.items())):
+                drawn = any(variant in generator.drawn for generator in generators)
+                kept, rejected = (_picture(folder / f"{kind}-{number}.png") for kind in ("kept", "rejected"))
+                yield PoolRow(pool.name, variant, found, drawn, kept, rejected)
 
     def _shared_judge(self) -> bool:
         """Whether one pretrained embedder both filtered the pools and scored the arms."""
@@ -135,6 +121,12 @@ class Findings:
             for judge in judges
         )
 
-    @staticmethod
-    def _picture(path: Path) -> str | None:
-        return embedded(path.read_bytes()) if path.exists() else None
+
+def _picture(path: Path) -> str | None:
+    return embedded(path.read_bytes()) if path.exists() else None
+
+
+def read_metrics(path: Path) -> tuple[str, dict[str, float]]:
+    """The recommended arm, and every figure of a `metrics.json`."""
+    figures = flattened(read_json(path))
+    return figures.pop("recommended/arm"), figures

@@ -8,11 +8,11 @@ import flask
 import numpy as np
 from werkzeug.serving import make_server
 
-from faceguise.data.images import encode_image
-from faceguise.data.store import FaceSet
+from faceguise.core.progress import say
 from faceguise.errors import FaceguiseError
+from faceguise.faces.store import FaceSet
 from faceguise.filtering.verdicts import CRITERIA, Verdicts
-from faceguise.progress import say
+from faceguise.photos.images import encode_image
 from faceguise.workspace.layout import Workspace
 
 _HEADERS = {

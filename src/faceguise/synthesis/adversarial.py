@@ -1,5 +1,6 @@
 """The adversarial losses that several methods share."""
 
+from collections.abc import Sequence
 from typing import Literal, TypeVar
 
 import torch
@@ -18,14 +19,20 @@ def initialise(network: Module) -> Module:
     return network
 
 
-def verdict_loss(scores: Tensor, real: bool, kind: GanLoss = "least-squares") -> Tensor:
-    """How far a critic's scores are from calling every patch real, or every patch fake."""
+def adam(networks: Sequence[nn.Module], rate: float, second_moment: float = 0.999) -> torch.optim.Optimizer:
+    """With the low momentum that GANs need."""
+    weights = [weight for network in networks for weight in network.parameters()]
+    return torch.optim.Adam(weights, rate, (0.5, second_moment), fused=True)
+
+
+def adversarial_loss(scores: Tensor, real: bool, kind: GanLoss = "least-squares") -> Tensor:
+    """How far a discriminator's scores are from calling every patch real, or every patch fake."""
     target = torch.full_like(scores.float(), float(real))
     loss = F.mse_loss if kind == "least-squares" else F.binary_cross_entropy_with_logits
     return loss(scores.float(), target)
 
 
-def critic_loss(scores: Tensor, kind: GanLoss = "least-squares") -> Tensor:
+def discriminator_loss(scores: Tensor, kind: GanLoss = "least-squares") -> Tensor:
     """The first half of the batch is real, and the second half fake."""
     on_real, on_fake = scores.chunk(2)
-    return (verdict_loss(on_real, True, kind) + verdict_loss(on_fake, False, kind)) / 2
+    return (adversarial_loss(on_real, True, kind) + adversarial_loss(on_fake, False, kind)) / 2

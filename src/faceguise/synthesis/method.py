@@ -13,14 +13,15 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from faceguise.data.prepare import FaceSettings
-from faceguise.data.splits import Split
-from faceguise.data.store import FaceSet
-from faceguise.errors import FaceguiseError
-from faceguise.settings import Settings
+from faceguise.core.settings import Settings
+from faceguise.errors import FaceguiseError, UnusablePhoto
+from faceguise.faces.cropping import FaceCrop
+from faceguise.faces.prepare import FaceSettings
+from faceguise.faces.store import FaceSet
+from faceguise.photos.catalog import Photo
 from faceguise.synthesis import methods
-from faceguise.synthesis.lessons import Lessons
 from faceguise.synthesis.painter import Painter
+from faceguise.synthesis.training_data import TrainingData
 from faceguise.training.batches import from_pixels, resized, to_pixels
 from faceguise.training.checkpoints import Network
 from faceguise.training.loop import Job
@@ -88,7 +89,7 @@ class Method(Settings):
 
     variants: list[str] | None = Field(None, description="Limit it to these of the workspace's variants")
 
-    def models(self, lessons: Lessons, variants: Sequence[str]) -> Iterator[Model]:
+    def models(self, data: TrainingData, variants: Sequence[str]) -> Iterator[Model]:
         """The generators to train."""
         yield from ()
 
@@ -96,12 +97,12 @@ class Method(Settings):
         """Painters that need no training."""
         return []
 
-    def ready_made(self, split: Split, faces: FaceSettings) -> tuple[FaceSet, list[dict[str, str]]] | None:
-        """A pool that exists already, and manifest rows for the files that were left out of it."""
-        return None
+    def ready_made(self, faces: FaceSettings) -> list[tuple[Photo, FaceCrop | UnusablePhoto]]:
+        """Images that exist already, each with its crop or the reason that it has none."""
+        return []
 
     def networks(self) -> dict[str, tuple[nn.Module, Sequence[Tensor]]]:
-        """Each network with an example input, for counting its cost."""
+        """Each network with an example input, for counting its cost. The generator comes first."""
         return {}
 
 

@@ -5,8 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-from faceguise.data.geometry import Crop
 from faceguise.errors import FaceguiseError
+from faceguise.faces.geometry import Crop
 from faceguise.files import seed_from
 
 # Worn things go on last, over whatever else changed.

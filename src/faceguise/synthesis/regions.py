@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from faceguise.data.geometry import TEMPLATE, cut, invert, similarity
-from faceguise.data.store import FaceSet
+from faceguise.faces.geometry import TEMPLATE, cut, invert, similarity
+from faceguise.faces.store import FaceSet
 
 SIDE = 48
 # The aligned template, shrunk to leave room for hats and chins.

@@ -13,7 +13,7 @@ split:
 methods:  # also cyclegan, pix2pix, mask_autoencoder, dcgan and external
   overlay: {}  # drawn from landmarks, with no training
   composite:
-    steps: 2000  # about two minutes at 64 px; give each variant 1000 or more
+    steps: null  # 2000 or more from real examples, two minutes at 64 px; fewer from drawings
 
 pool:
   per_photo: 4  # images of each variant from each plain photo
@@ -25,11 +25,14 @@ recogniser:
   model: cnn  # trained from scratch; embedder is pretrained FaceNet
   seeds: 3
 
+recommendation:
+  ship: null  # the arm that the final recogniser is fitted on; null takes the recommended one
+
 quality:
   features: inception_v3.tv_in1k  # for FID and KID; pixels needs no download
 
 studies: {}  # a paper's experiment, added by `faceguise study NAME`
-launcher: ""  # for several GPUs: torchrun --nproc-per-node gpu --no-python
+launcher: ""  # for several GPUs: torchrun --nproc-per-node auto --no-python
 
 sweeps:
   composite:

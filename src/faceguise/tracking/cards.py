@@ -1,11 +1,17 @@
 """Model cards, in Markdown."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from faceguise.records import Record
-from faceguise.tables import markdown_table
-from faceguise.tracking.settings import TrackingSettings
+from faceguise.core.progress import counted
+from faceguise.core.tables import markdown_table, percent
+from faceguise.experiment.comparison import ArmScores
+from faceguise.experiment.records import ArmRecord, GeneratorRecord
+from faceguise.tracking.runs import Tracker
+from faceguise.workspace.results import Preparation
+
+if TYPE_CHECKING:
+    from faceguise.api.adaptation import AdapterRecord
 
 _LIMITS = """
 It learned from few people, and may do worse on faces, poses, skin tones and cameras unlike theirs. Its weights
@@ -18,34 +24,52 @@ def _card(name: str, facts: Mapping[str, Any]) -> str:
     return f"# {name}\n\n{table}\n\n## Limits\n{_LIMITS}"
 
 
+def _provenance(preparation: Preparation, tracker: Tracker) -> dict[str, Any]:
+    demo_terms = "ORL faces, AT&T Laboratories Cambridge; credit them"
+    return {
+        "Protocol": preparation.protocol,
+        "Data hash": preparation.hash,
+        "Commit": str(tracker.revision),
+        "Data's terms": demo_terms if preparation.demo else tracker.settings.data_terms,
+    }
+
+
+def _settings(params: Mapping[str, Any]) -> str:
+    """Plain values only, which leaves out the user's paths."""
+    return ", ".join(f"{key} {value}" for key, value in params.items() if isinstance(value, int | float))
+
+
+def _learned_from(record: GeneratorRecord, variant: str) -> str:
+    details = record.details
+    if details.photos == 0:
+        return "the method's own folder of examples"
+    sources = counted(len(record.people), "person", "people")
+    if details.stranger_photos:
+        sources += f", and {counted(details.stranger_photos, 'photo')} of strangers"
+    return f"{'drawn' if variant in details.drawn else 'real'} examples; {sources}"
+
+
 def generator_card(
-    name: str,
-    record: Record,
-    variant: str,
-    kept: float | None,
-    about: dict[str, Any],
-    commit: str,
-    settings: TrackingSettings,
+    name: str, record: GeneratorRecord, variant: str, identity: float | None, preparation: Preparation, tracker: Tracker
 ) -> str:
-    scores = record.details["variants"][variant]
-    terms = "ORL faces, AT&T Laboratories Cambridge; credit them" if about["demo"] else settings.data_terms
-    against = "simulated" if scores.get("simulated") else "real"
-    examples = "drawn" if variant in record.details["drawn"] else "real"
+    quality = record.details.variants[variant]
+    measured = quality.kid is not None
     facts = {
-        "Method": record.details["method"],
+        "Method": record.details.method,
+        "Settings": _settings(record.params),
         "Variant": variant,
-        "Learned from": f"{examples} examples; {len(record.people)} people",
-        "Protocol": about["protocol"],
-        "Data hash": about["hash"],
-        "Commit": commit or "none yet",
-        "Data's terms": terms,
-        f"KID against {against} validation photos": scores.get("kid", "not measured"),
-        "FID": scores.get("fid"),
-        "Features": scores.get("features"),
-        "Samples, generated and reference": f"{scores['samples']}, {scores['reference_samples']}"
-        if "kid" in scores
-        else None,
-        "Images that keep the person": None if kept is None else f"{kept:.0%}",
+        "Learned from": _learned_from(record, variant),
+        **_provenance(preparation, tracker),
+        f"KID against {'simulated' if quality.simulated else 'real'} photos": quality.kid
+        if measured
+        else "not measured",
+        "KID of donors' real photos": quality.real_kid,
+        "KID of the unchanged photos": quality.source_kid,
+        "KID's worth": None if quality.ranks else "too few samples to tell real from unchanged photos",
+        "FID": quality.fid,
+        "Features": quality.features,
+        "Samples, generated and reference": f"{quality.samples}, {quality.reference_samples}" if measured else None,
+        "Images that keep the person": None if identity is None else f"{identity:.0%}",
         f"GMac at {record.params['size']} px": record.metrics["gmac"],
         "Parameters": record.metrics["parameters"],
         "ONNX against PyTorch, grey levels": record.metrics["onnx_difference"],
@@ -53,11 +77,32 @@ def generator_card(
     return _card(name, facts)
 
 
-def embedder_card(name: str, record: Record, commit: str, settings: TrackingSettings) -> str:
-    facts = {"Base": record.params["embedder"], "Variants": ", ".join(sorted(set(record.params["variants"])))}
-    facts |= {
-        "Data hash": record.details["data_hash"],
-        "Commit": commit or "none yet",
-        "Data's terms": settings.data_terms,
+def recogniser_card(
+    name: str, record: ArmRecord, scores: ArmScores, people: int, preparation: Preparation, tracker: Tracker
+) -> str:
+    probes = scores.variants
+    facts = {
+        "Arm": record.params["arm"],
+        "Embedder": record.details.embedder or f"{record.params['model']}, trained from scratch",
+        "Settings": None if record.details.embedder else _settings(record.params),
+        "Enrolled": f"{counted(people, 'person', 'people')}, from {counted(record.images, 'image')}",
+        "Gallery": "included, and personal data" if tracker.takes_faces else "not sent: see tracking.send_faces",
+        **_provenance(preparation, tracker),
+        "Its arm on real variants, %": percent(probes),
+        "Photos and people behind that": probes and f"{probes.probes}, {probes.people}",
+        "Its arm on plain photos, %": percent(scores.plain),
+        "GMac": record.metrics.get("gmac"),
+        "Parameters": record.metrics.get("parameters"),
+    }
+    return _card(name, facts)
+
+
+def embedder_card(name: str, record: "AdapterRecord", tracker: Tracker) -> str:
+    facts = {
+        "Base": record.params["embedder"],
+        "Variants": ", ".join(sorted(set(record.params["variants"]))),
+        "Data hash": record.details.data_hash,
+        "Commit": str(tracker.revision),
+        "Data's terms": tracker.settings.data_terms,
     }
     return _card(name, facts | record.metrics)

@@ -14,6 +14,7 @@ import mlflow
 import numpy as np
 from mlflow.exceptions import MlflowException
 
+from faceguise.core.records import EMBEDDER_FILE, GALLERY_FILE
 from faceguise.errors import FaceguiseError
 from faceguise.files import atomic, digest, file_digest
 from faceguise.tracking.runs import Tracker, safe_key
@@ -21,6 +22,8 @@ from faceguise.workspace.layout import Workspace
 
 CHAMPION, CHALLENGER = "champion", "challenger"
 _SUCCESSION = "champions"  # a tag listing the versions that have held the title, oldest first
+_CONTEST = "contest"  # a tag with a hash of the rivals and photos that were last compared
+ROLLED_BACK = "rolled back"
 
 
 @dataclass(frozen=True)
@@ -60,29 +63,38 @@ class Registered:
         number = (model := self._model()) and model.aliases.get(alias)
         return self.tracker.client.get_model_version(self.name, number) if number else None
 
-    def version_of(self, onnx: Path) -> Any:
-        content = file_digest(onnx)
-        return next((version for version in self.versions() if version.tags.get("onnx") == content), None)
+    def version_of(self, onnx: Path, gallery: Path | None = None) -> Any:
+        wanted = _content_tags(onnx, gallery).items()
+        return next((version for version in self.versions() if wanted <= version.tags.items()), None)
 
-    def add(self, onnx: Path, run: str, card: str, variant: str | None = None) -> Any:
+    def add(self, onnx: Path, run: str, card: str, variant: str | None = None, gallery: Path | None = None) -> Any:
         """A new version, with no alias yet. `variant` is the one that a generator paints by default."""
+        place = f"model-{digest(self.name)[:6]}"
         with tempfile.TemporaryDirectory() as scratch:
-            _save_model(onnx, Path(scratch) / "model", variant)
-            (Path(scratch) / "model" / "card.md").write_text(card, encoding="utf-8")
-            place = f"model-{digest(self.name)[:6]}"
-            self.tracker.client.log_artifacts(run, str(Path(scratch) / "model"), place)
+            folder = Path(scratch) / "model"
+            _save_model(onnx, folder, variant, gallery)
+            (folder / "card.md").write_text(card, encoding="utf-8")
+            if gallery and self.tracker.takes_faces:
+                shutil.copyfile(gallery, folder / GALLERY_FILE)
+            self.tracker.client.log_artifacts(run, str(folder), place)
         if not self._model():
             self.tracker.client.create_registered_model(self.name)
-        tags = {"onnx": file_digest(onnx)}
+        tags = _content_tags(onnx, gallery)
         return self.tracker.client.create_model_version(self.name, f"runs:/{run}/{place}", run, tags, description=card)
 
     def note(self, version: Any, key: str, value: str) -> None:
         self.tracker.client.set_model_version_tag(self.name, version.version, key, value)
 
+    def last_contest(self) -> str | None:
+        return model.tags.get(_CONTEST) if (model := self._model()) else None
+
+    def note_contest(self, contest: str) -> None:
+        self.tracker.client.set_registered_model_tag(self.name, _CONTEST, contest)
+
     def challenge(self, version: Any) -> None:
         self.tracker.client.set_registered_model_alias(self.name, CHALLENGER, version.version)
 
-    def crown(self, version: Any) -> None:
+    def promote(self, version: Any) -> None:
         self._set_succession(
             [*(number for number in self._succession() if number != str(version.version)), str(version.version)]
         )
@@ -93,7 +105,7 @@ class Registered:
         """Give the title back to the previous champion, and return its version."""
         if len(succession := self._succession()) < 2:
             raise FaceguiseError(f"{self.name} has no earlier champion to go back to.")
-        self.note(self.holder(), "decision", "rolled back")
+        self.note(self.holder(), "decision", ROLLED_BACK)
         self._set_succession(succession[:-1])
         return succession[-2]
 
@@ -112,10 +124,18 @@ class Registered:
             self.tracker.client.set_registered_model_alias(self.name, CHAMPION, numbers[-1])
 
 
-def _save_model(onnx: Path, folder: Path, variant: str | None) -> None:
-    from faceguise.runtime import Session
+def _content_tags(onnx: Path, gallery: Path | None) -> dict[str, str]:
+    return {"onnx": file_digest(onnx)} | ({"gallery": file_digest(gallery)} if gallery else {})
 
-    size = Session(onnx).metadata["size"]
+
+def _save_model(onnx: Path, folder: Path, variant: str | None, gallery: Path | None) -> None:
+    from faceguise.core.runtime import Session
+    from faceguise.recognition.embedders import Embedder, EmbedderSettings
+    from faceguise.recognition.gallery import Gallery
+
+    # Another tool's embedder does not describe its own input, but its gallery does.
+    settings = EmbedderSettings(**Gallery.load(gallery).embedder["settings"]) if gallery else EmbedderSettings()
+    size = Session(onnx).metadata["size"] if variant else Embedder(onnx, settings).size
     side, tensor, schema = -1 if variant else size, mlflow.types.TensorSpec, mlflow.types.Schema
     images = tensor(np.dtype(np.uint8), (-1, side, side, 3))
     if variant:
@@ -129,6 +149,7 @@ def _save_model(onnx: Path, folder: Path, variant: str | None) -> None:
         folder,
         python_model=str(Path(__file__).with_name("served_model.py")),
         artifacts={"onnx": str(onnx)},
+        model_config=settings.model_dump(include={"mean", "deviation", "channels"}),
         signature=signature,
         input_example=np.full((1, size, size, 3), 128, np.uint8),  # grey, since a face would be personal data
         pip_requirements=[f"{name}=={metadata.version(name)}" for name in ("mlflow", "numpy", "onnxruntime")],
@@ -143,7 +164,7 @@ def fetch_model(uri: str) -> Path:
 
 
 def fetch_onnx(tracker: Tracker, uri: str) -> Path:
-    """A local copy of the ONNX file of `models:/NAME@ALIAS` or `models:/NAME/VERSION`."""
+    """A local copy of the ONNX file of `models:/NAME@ALIAS` or `models:/NAME/VERSION`, with any gallery beside it."""
     if not (parts := re.fullmatch(r"models:/([\w.-]+)(?:@([\w-]+)|/(\d+))", uri)):
         raise FaceguiseError(f"{uri} is not of the form models:/NAME@champion or models:/NAME/3.")
     model = Registered.named(tracker, parts[1])
@@ -154,9 +175,15 @@ def fetch_onnx(tracker: Tracker, uri: str) -> Path:
         raise FaceguiseError(
             f"{model.name} has no {parts[2] or 'version ' + parts[3]}. `faceguise ui` shows its versions."
         )
-    path = tracker.workspace.scratch / "models" / f"{version.tags['onnx']}.onnx"
+    cache = tracker.workspace.scratch / "models"
+    if "gallery" in version.tags:
+        path = cache / f"{version.tags['onnx']}-{version.tags['gallery']}" / EMBEDDER_FILE
+    else:
+        path = cache / f"{version.tags['onnx']}.onnx"
     if not path.exists():
         with atomic(path) as draft:
-            downloaded = mlflow.artifacts.download_artifacts(version.source, dst_path=str(draft.parent))
-            shutil.move(next(Path(downloaded).rglob("*.onnx")), draft)
+            downloaded = Path(mlflow.artifacts.download_artifacts(version.source, dst_path=str(draft.parent)))
+            shutil.move(next(downloaded.rglob("*.onnx")), draft)
+            if (downloaded / GALLERY_FILE).exists():
+                shutil.move(downloaded / GALLERY_FILE, path.with_name(GALLERY_FILE))
     return path

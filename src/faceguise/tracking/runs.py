@@ -7,10 +7,10 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
@@ -18,15 +18,15 @@ import mlflow
 from mlflow.entities import Metric, Param, ViewType
 from mlflow.exceptions import MlflowException
 
+from faceguise.core.records import Record, flattened
 from faceguise.errors import FaceguiseError
 from faceguise.files import digest, locked
-from faceguise.records import Record, flattened
 from faceguise.tracking.relocation import ARTIFACTS, relocate
 from faceguise.tracking.server import is_remote, local_uri, require_reachable, shown, tracking_uri
 from faceguise.tracking.settings import TrackingSettings
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params
-from faceguise.workspace.repository import git_commit
+from faceguise.workspace.repository import Revision
 
 # Only tables and plots are free of faces, names and embeddings.
 _HARMLESS_FILES = ("tables.md", "plot-*.png")
@@ -97,18 +97,25 @@ class Tracker:
     def remote(self) -> bool:
         return is_remote(tracking_uri(self.workspace))
 
+    @property
+    def takes_faces(self) -> bool:
+        """Whether pictures of faces, and galleries, may go to this store."""
+        return not self.remote or self.settings.send_faces
+
     @cached_property
-    def commit(self) -> str:
-        return git_commit(self.workspace)
+    def revision(self) -> Revision:
+        return Revision.of(self.workspace)
 
     def log(self, record: Record, folder: Path | None, tags: Mapping[str, str], parent: str = "") -> str:
         """The id of the record's run, which is made unless it exists."""
-        key = digest(asdict(record), dict(tags), parent)
+        key = digest(record.as_json(), dict(tags), parent)
         for earlier in self.client.search_runs([self.experiment], f"tags.record = '{key}'"):
             if earlier.data.tags.get("complete"):
                 return earlier.info.run_id
             self.client.delete_run(earlier.info.run_id)  # its logging was interrupted
-        tags = {**tags, "kind": record.kind, "record": key, "mlflow.source.git.commit": self.commit}
+        tags = {**tags, "kind": record.kind, "record": key, "revision": str(self.revision)}
+        if self.revision.commit and not self.revision.changed:
+            tags |= {"mlflow.source.git.commit": self.revision.commit}
         tags |= {"mlflow.parentRunId": parent} if parent else {}
         run = self.client.create_run(self.experiment, tags=tags, run_name=f"{record.kind}: {record.name}").info.run_id
         self.client.set_terminated(run, "KILLED")  # which is what it stays, should this process die
@@ -119,17 +126,17 @@ class Tracker:
         self.client.log_batch(run, metrics, params)
         if record.people or record.shown:
             people = {"people": record.people, "shown": record.shown}
-            self.client.log_dict(
-                run, {how: sorted(map(self.pseudonym, who)) for how, who in people.items()}, "people.json"
-            )
+            people |= {} if record.donors is None else {"donors": record.donors}
+            hashed = {how: sorted(map(self.pseudonym, who)) for how, who in people.items()}
+            self.client.log_dict(run, hashed, "people.json")
         if folder:
             self.attach(run, folder)
-        self.client.set_terminated(run, "FAILED" if record.details.get("fault") else "FINISHED")
+        self.client.set_terminated(run, "FAILED" if record.failed else "FINISHED")
         self.client.set_tag(run, "complete", "yes")
         return run
 
     def attach(self, run: str, folder: Path) -> None:
-        patterns = _HARMLESS_FILES if self.remote and not self.settings.send_faces else _LOCAL_FILES
+        patterns = _LOCAL_FILES if self.takes_faces else _HARMLESS_FILES
         for file in sorted({file for pattern in patterns for file in folder.glob(pattern)}):
             self.client.log_artifact(run, str(file))
 
@@ -158,10 +165,12 @@ class Tracker:
         """Enough to tell whether a run learned from a given person, without listing names."""
         return digest("person", person)
 
-    def people_of(self, run: str, how: str = "people") -> set[str]:
-        """The pseudonyms of those whose photos a run learned from, or with `shown` of others in its pictures."""
-        if not any(file.path == "people.json" for file in self.client.list_artifacts(run)):
-            return set()
-        return set(
-            json.loads(mlflow.artifacts.load_text(f"{self.client.get_run(run).info.artifact_uri}/people.json"))[how]
-        )
+    def people_of(self, run: str, how: Literal["people", "shown", "donors"] = "people") -> set[str]:
+        """The pseudonyms in that list of a run's record."""
+        lists = self.read_dict(run, "people.json")
+        return set(lists.get(how, lists.get("people", [])))
+
+    def read_dict(self, run: str, file: str) -> dict[str, Any]:
+        if not any(artifact.path == file for artifact in self.client.list_artifacts(run)):
+            return {}
+        return json.loads(mlflow.artifacts.load_text(f"{self.client.get_run(run).info.artifact_uri}/{file}"))

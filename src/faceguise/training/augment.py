@@ -1,11 +1,14 @@
 """Classical augmentation of a whole batch, on its own device."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+
+Augment = Callable[[Tensor], Tensor]
 
 
 def _uniform(like: Tensor, *shape: int) -> Tensor:
@@ -20,6 +23,12 @@ def warp(images: Tensor, matrices: Tensor, size: int | None = None) -> Tensor:
     grid = across * axis[:, None] + down * axis[:, None, None] + shift
     moved = F.grid_sample(images.float(), grid, padding_mode="border", align_corners=False)
     return moved.contiguous(memory_format=torch.channels_last)
+
+
+def zoomed(images: Tensor, reach: float) -> Tensor:
+    """Each image's middle, out to `reach` times its side."""
+    matrix = images.new_tensor([[reach, 0, 0], [0, reach, 0]])
+    return warp(images, matrix.expand(images.shape[0], 2, 3))
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,7 @@ class Jitter:
 
 
 LIGHT = Jitter(degrees=6, shift=0.05, zoom=0.06, brightness=0.15)
+POOL_JITTER = Jitter(degrees=10, shift=0.07, zoom=0.1, shear=0.05, brightness=0.2, flip=True)
 CLASSICAL = Jitter(degrees=15, shift=0.1, zoom=0.1, shear=0.1, brightness=0.25, flip=True)
 
 

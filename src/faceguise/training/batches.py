@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from faceguise.data.store import FaceSet
-from faceguise.devices import device
+from faceguise.core.devices import device
+from faceguise.faces.store import FaceSet
 
 # Larger sets stay in their memory-mapped shards, so that memory does not grow with the data.
 RESIDENT_BYTES = 2**28

@@ -8,7 +8,7 @@ import copy
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -16,11 +16,13 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from faceguise import ranks
-from faceguise.devices import autocast, device
+from faceguise.core import ranks
+from faceguise.core.devices import autocast, device, torch_threads
+from faceguise.core.parallel import cores
+from faceguise.core.progress import say, track
 from faceguise.errors import TrainingFailed
 from faceguise.files import seed_from
-from faceguise.progress import say, track
+from faceguise.metrics.intervals import Estimate
 from faceguise.training.checkpoints import read_checkpoint, write_checkpoint
 
 Product = TypeVar("Product", bound=nn.Module)
@@ -28,6 +30,7 @@ Product = TypeVar("Product", bound=nn.Module)
 Update = tuple[Optimizer, dict[str, Tensor]]
 
 CURVE_POINTS = 50
+EMA_RAMP = 4  # early on, the average covers about the last quarter of the steps taken so far
 
 
 def warm_cosine(progress: float) -> float:
@@ -50,7 +53,7 @@ class Job(Generic[Product]):
     optimisers: list[Optimizer]
     step: Callable[[float], Iterator[Update]]
     steps: int
-    helpers: list[nn.Module] = field(default_factory=list)  # critics and other state needed only in training
+    helpers: list[nn.Module] = field(default_factory=list)  # discriminators and other state needed only in training
     rate: Callable[[float], float] = warm_cosine
     ema_share: float = 0  # the share of the steps that the product's weights are averaged over
     mixed_precision: bool = True
@@ -63,17 +66,19 @@ class Run:
     label: str
     seed: int = 0
     resume_from: Path | None = None  # its name must change with the settings and the data
-    validate: Callable[[Any], float] | None = None  # from a network to a score; lower wins
+    validate: Callable[[Any], Estimate] | None = None  # from a network to a score; lower wins
     validations: int = 4
     save_every_s: float = 20
+    large: bool = False  # only a large network gains from more than one thread
 
 
 @dataclass
 class History:
     curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
     step: int = 0
-    best_step: int = 0
+    best_step: int = 0  # the checkpoint that is kept
     best_score: float | None = None
+    validations: list[dict[str, Any]] = field(default_factory=list)  # the fields of each `Estimate`
     seconds: float = 0
 
     def note(self, name: str, value: float) -> None:
@@ -81,7 +86,12 @@ class History:
 
 
 def fit(build: Callable[[], Job[Product]], run: Run) -> tuple[Product, History]:
-    """Train the job that `build` makes. Returns the best validated product, or the last one."""
+    """Train the job that `build` makes. The last checkpoint is kept, unless one validates better by more than noise."""
+    with torch_threads(cores() if run.large else 1):
+        return _train(build, run)
+
+
+def _train(build: Callable[[], Job[Product]], run: Run) -> tuple[Product, History]:
     started = time.monotonic()
     torch.manual_seed(run.seed)
     job = build()
@@ -105,24 +115,38 @@ def fit(build: Callable[[], Job[Product]], run: Run) -> tuple[Product, History]:
         losses = _take_step(job, step / job.steps)
         history.step = step + 1
         if job.ema_share:
-            _blend(average, job.product, max(1 / (job.ema_share * job.steps + 1), 4 / (step + 4)))
+            _blend(average, job.product, _ema_weight(step, job.ema_share * job.steps))
 
         if history.step % math.ceil(job.steps / CURVE_POINTS) == 0 or history.step == job.steps:
             _note_losses(history, losses, run.label)
         if run.validate and history.step in validation_steps:
             score = run.validate(average.eval())
             live.train()
-            history.note("validation", score)
-            if history.best_score is None or score <= history.best_score:
-                history.best_score, history.best_step = score, history.step
+            history.note("validation", score.value)
+            history.validations.append(asdict(score))
+            if history.best_score is None or score.value <= history.best_score:
+                history.best_score, history.best_step = score.value, history.step
                 best.load_state_dict(average.state_dict())
         history.seconds = earlier_seconds + time.monotonic() - started
         due = time.monotonic() - saved > run.save_every_s or history.step == job.steps
         if run.resume_from and due and ranks.leads():
             _save(run.resume_from, networks, job.optimisers, history)
             saved = time.monotonic()
-    history.best_step = history.best_step or job.steps
-    return best.eval(), history
+
+    if history.validations:
+        scores = [Estimate(**fields) for fields in history.validations]
+        if min(scores, key=lambda score: score.value).is_below(scores[-1]):
+            return best.eval(), history
+        history.best_score = scores[-1].value
+    history.best_step = job.steps
+    return average.eval(), history
+
+
+def _ema_weight(step: int, window: float) -> float:
+    """The newest weights' share of an average over `window` steps. It starts at 1, to forget the random start."""
+    settled = 1 / (window + 1)
+    ramping = EMA_RAMP / (step + EMA_RAMP)
+    return max(settled, ramping)
 
 
 def _take_step(job: Job, progress: float) -> dict[str, Tensor]:
@@ -138,17 +162,20 @@ def _take_step(job: Job, progress: float) -> dict[str, Tensor]:
         optimiser.zero_grad()
         torch.stack([part.float() for part in parts.values()]).sum().backward(inputs=weights)
         if ranks.world_size() > 1:
-            _average_over_ranks([weight.grad for weight in weights if weight.grad is not None])
+            _average_over_ranks(weights)
         optimiser.step()
         losses |= {name: part.detach() for name, part in parts.items()}
 
 
-def _average_over_ranks(gradients: list[Tensor]) -> None:
+def _average_over_ranks(weights: list[Tensor]) -> None:
     """Data parallelism by hand: the DDP wrapper can't follow a step that uses a network in several updates."""
+    # Zeros stand in for gradients that this rank's batch did not reach, so that all ranks send as many numbers.
+    gradients = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in weights]
     flat = torch.cat([gradient.flatten() for gradient in gradients]) / ranks.world_size()
     ranks.group().all_reduce(flat)
-    for gradient, mean in zip(gradients, flat.split([g.numel() for g in gradients]), strict=True):
-        gradient.copy_(mean.view(gradient.shape))
+    means = flat.split([weight.numel() for weight in weights])
+    for weight, gradient, mean in zip(weights, gradients, means, strict=True):
+        weight.grad = gradient.copy_(mean.view(gradient.shape))
 
 
 @torch.no_grad()
@@ -159,10 +186,14 @@ def _blend(average: nn.Module, live: nn.Module, weight: float) -> None:
 
 
 def _note_losses(history: History, losses: Mapping[str, Tensor], label: str) -> None:
-    for name, loss in losses.items():
-        if not math.isfinite(loss):
-            raise TrainingFailed(f"{label}: the {name} loss is {loss:g} at step {history.step}. Lower its rate.")
-        history.note(name, float(loss))
+    """Every rank looks at every rank's losses, so that they all stop together."""
+    by_rank = ranks.gathered({name: float(loss) for name, loss in losses.items()})
+    for name in sorted(set().union(*by_rank)):
+        values = [own[name] for own in by_rank if name in own]
+        mean = sum(values) / len(values)
+        if not math.isfinite(mean):
+            raise TrainingFailed(f"{label}: the {name} loss is {mean:g} at step {history.step}. Lower its rate.")
+        history.note(name, mean)
 
 
 def _save(path: Path, networks: nn.Module, optimisers: list[Optimizer], history: History) -> None:

@@ -2,38 +2,44 @@
 
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from faceguise.data.prepare import missed_probes
-from faceguise.data.splits import Split
+from faceguise.core.fingerprints import fingerprint
+from faceguise.core.names import PLAIN
 from faceguise.errors import FaceguiseError
-from faceguise.export.generators import OnnxPainter, write_generator
-from faceguise.names import PLAIN
-from faceguise.recognition.recogniser import RecogniserSettings
-from faceguise.synthesis.lessons import Lessons
+from faceguise.experiment.arms import Arm, ArmScorer, pool_arm
+from faceguise.experiment.census import is_large_method
+from faceguise.experiment.generators import scorable_variants, train_model, wanted_variants
+from faceguise.experiment.pools import PoolSettings, in_memory, paint_all
+from faceguise.faces.splits import Split
+from faceguise.files import digest
+from faceguise.recognition.classifier import is_large
+from faceguise.recognition.settings import RecogniserSettings
 from faceguise.synthesis.method import Method
+from faceguise.synthesis.onnx_generator import OnnxPainter, write_generator
 from faceguise.training.loop import Run
-from faceguise.tuning.settings import SweepSettings
-from faceguise.workflows.arms import Arm, pool_arm, score_arm
-from faceguise.workflows.comparison import validation_score
-from faceguise.workflows.generators import train_model, wanted_variants
-from faceguise.workflows.pools import PoolSettings, in_memory, paint_all
-from faceguise.workspace.inputs import arm_of, examiner_of, method_of, recommended_arm, split_of
+from faceguise.tuning.settings import Range, SweepSettings
+from faceguise.workspace.inputs import arm_of, evaluator_of, method_of
+from faceguise.workspace.keys import files_key, method_key
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params
+from faceguise.workspace.results import Preparation, comparison_of, split_of
 
 RECOGNISER = "recogniser"
 CHECKS = 5  # validations of each generator, at which a trial may be pruned
 Watch = Callable[[float], None]
+Values = dict[str, Any]  # for the keys of a sweep's space
 
 
 @dataclass(frozen=True)
 class Objective:
     workspace: Workspace
+    params: Params
     name: str
     sweep: SweepSettings
 
@@ -47,42 +53,80 @@ class Objective:
 
     @cached_property
     def split(self) -> Split:
-        """It holds no test probes, so no trial can see one."""
-        split = split_of(self.workspace)
-        return replace(split, test_probes=split.test_probes[:0])
+        """It holds no enrolled person's probes, so no trial can see one."""
+        return split_of(self.workspace).probing("validation")
 
-    def settings(self, params: Params) -> Method | RecogniserSettings:
+    @cached_property
+    def arm(self) -> Arm:
+        """What a recogniser is tuned on."""
+        name = self.sweep.arm or comparison_of(self.workspace, self.params).shipped
+        return arm_of(self.workspace, self.params, name, self.split.gallery)
+
+    def params_with(self, values: Values) -> Params:
+        return self.params.changed({f"{self.block}.{key}": value for key, value in values.items()})
+
+    def settings(self, values: Values) -> Method | RecogniserSettings:
         if self.name == RECOGNISER:
-            return params.block(RECOGNISER, RecogniserSettings)
-        return method_of(self.workspace, params, self.name)
+            return self.params_with(values).block(RECOGNISER, RecogniserSettings)
+        return method_of(self.workspace, self.params_with(values), self.name)
 
-    def check(self, params: Params) -> None:
-        examiner, settings = examiner_of(self.workspace, params), self.settings(params)
+    def is_large(self) -> bool:
+        settings = self.settings({})
+        return is_large_method(settings) if isinstance(settings, Method) else is_large(settings)
+
+    def check_space(self) -> None:
+        """Refuse a misspelt key or an impossible value."""
+        for key, options in self.sweep.space.items():
+            values = [options.low, options.high] if isinstance(options, Range) else options
+            try:
+                for value in values:
+                    self.settings({key: value})
+            except FaceguiseError as error:
+                raise FaceguiseError(f"sweeps.{self.name} can't be run. {error}") from None
+
+    def obstacle(self) -> str:
+        """Why the photos give this sweep nothing to score, if they don't."""
+        settings = self.settings({})
         if isinstance(settings, Method) and self.measure == "kid":
-            models = settings.models(examiner.lessons, wanted_variants(settings, params.variants))
-            possible = any(examiner.can_score(variant) for model in models for variant in model.variants)
+            validation = evaluator_of(self.workspace, self.params, "validation")
+            models = settings.models(validation.data, wanted_variants(settings, self.params.variants))
+            possible = any(scorable_variants(model, validation) for model in models)
         else:
-            possible = (self.split.validation_probes.table.variant != PLAIN).any()
-        if not possible:
-            raise FaceguiseError(
-                f"A sweep of {self.name} has nothing to score: it needs a network to train, and validation people "
-                "with photos of a variant. Raise split.validation, or give roles in photos.csv."
-            )
+            possible = (self.split.probes.table.variant != PLAIN).any()
+        if possible:
+            return ""
+        return (
+            f"A sweep of {self.name} has nothing to score: it needs a network to train, and validation people "
+            "with photos of a variant. Raise split.validation, or give roles in photos.csv."
+        )
 
-    def __call__(self, params: Params, watch: Watch) -> float:
-        settings = self.settings(params)
+    def key(self) -> str:
+        """A hash of all that shapes a trial's score, but for the values that the trial draws."""
+        fixed = self.params_with(dict.fromkeys(self.sweep.space))
+        parts = [Preparation.of(self.workspace).hash, fingerprint(__name__), self.sweep.model_dump(exclude={"trials"})]
+        parts += [fixed.get(key) for key in (self.block, "seed", "variants", "quality")]
+        if self.name == RECOGNISER:  # the arm's images follow from the methods, the filter and the review
+            parts += [self.arm.name, self.arm.faces.digest()]
+        else:
+            parts += [method_key(self.workspace, self.params, self.name)]
+        if self.measure != "kid":
+            parts += [fixed.get(RECOGNISER), fixed.get("pool"), files_key(self.workspace, self.params.get(RECOGNISER))]
+        return digest(parts)
+
+    def __call__(self, values: Values, watch: Watch) -> float:
+        params, settings = self.params_with(values), self.settings(values)
         if isinstance(settings, RecogniserSettings):
-            name = self.sweep.arm or recommended_arm(self.workspace, params)
-            arm = arm_of(self.workspace, name, self.split.gallery, Lessons.of(self.split), params.variants)
-            return self._error(arm, params, watch)
-        examiner, painters, scores = examiner_of(self.workspace, params), settings.painters(), []
+            return self._error(self.arm, params, watch)
+        validation, variants = (
+            evaluator_of(self.workspace, params, "validation"),
+            wanted_variants(settings, params.variants),
+        )
+        run = Run(self.name, params.seed, validations=CHECKS, large=is_large_method(settings))
+        painters, kids = settings.painters(), []
         with tempfile.TemporaryDirectory() as scratch:
-            variants = wanted_variants(settings, params.variants)
-            for number, model in enumerate(settings.models(examiner.lessons, variants)):
-                generator, history = train_model(
-                    model, examiner, Run(self.name, params.seed, validations=CHECKS), watch
-                )
-                scores += [] if history.best_score is None else [history.best_score]
+            for number, model in enumerate(settings.models(validation.data, variants)):
+                generator, history = train_model(model, validation, run, watch)
+                kids += [] if history.best_score is None else [history.best_score]
                 if self.measure != "kid":
                     path, samples = Path(scratch, f"{number}.onnx"), self.split.sources.sample(3).images()
                     write_generator(
@@ -90,19 +134,17 @@ class Objective:
                     )
                     painters.append(OnnxPainter(path))
         if self.measure == "kid":
-            return float(np.mean(scores))
+            return float(np.mean(kids))
         gallery = self.split.gallery
-        pool = in_memory(
-            paint_all(painters, gallery, variants, params.block("pool", PoolSettings), params.seed), gallery
-        )
-        return self._error(pool_arm(self.name, gallery, pool), params, lambda error: None)
+        images = paint_all(painters, gallery, variants, params.block("pool", PoolSettings), params.seed)
+        return self._error(pool_arm(self.name, gallery, in_memory(images, gallery)), params, lambda error: None)
 
     def _error(self, arm: Arm, params: Params, watch: Watch) -> float:
-        """One minus the report's validation score, seed by seed."""
-        settings, errors = params.block(RECOGNISER, RecogniserSettings), []
-        missed = missed_probes(self.workspace.faces).query("role == 'validation'")
-        for turn in range(1 if settings.pretrained else settings.seeds):
-            record = score_arm(arm, self.split, missed, settings.model_copy(update={"seeds": 1}), params.seed + turn)
-            errors.append(1 - (validation_score(record) or 0))
-            watch(float(np.mean(errors)))
-        return float(np.mean(errors))
+        """The share of probes named wrongly, with each variant and `plain` counting equally. Watched seed by seed."""
+        scorer, seeds = ArmScorer(self.split, params.block(RECOGNISER, RecogniserSettings), params.seed), []
+        for task in scorer.tasks(arm):
+            seeds.append(task.call())
+            record = scorer.record(arm, seeds)
+            accuracy = record.probes.assign(correct=record.correct.mean(0)).groupby("variant").correct.mean()
+            watch(error := 1 - float(accuracy.mean()))
+        return error

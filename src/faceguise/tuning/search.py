@@ -10,16 +10,19 @@ from typing import Any
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from faceguise.errors import FaceguiseError
-from faceguise.files import digest, locked, read_json
-from faceguise.progress import say
-from faceguise.tuning.objectives import Objective
+from faceguise.core.progress import say
+from faceguise.errors import FaceguiseError, TrainingFailed
+from faceguise.experiment.census import gmac_of
+from faceguise.files import locked
+from faceguise.tuning.objectives import Objective, Values
 from faceguise.tuning.settings import Range
-from faceguise.workflows.census import gmac_of
 from faceguise.workspace.params import Params
 
 HEARTBEAT_S, GRACE_S = 3, 15
-MOST_REPEATS = 30  # this many in a row mean that a space of choices is used up
+MOST_UNTRAINED = 30  # this many in a row mean that the space is used up
+COUNTED = TrialState.COMPLETE, TrialState.PRUNED, TrialState.RUNNING
+# Marks on a trial: it has today's settings; it drew another's values; it was refused before any training.
+CURRENT, REPEAT, REFUSED = "current", "repeat", "refused"
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
@@ -28,23 +31,19 @@ warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
 @dataclass(frozen=True)
 class Search:
     objective: Objective
-    params: Params
 
     @cached_property
-    def current(self) -> dict[str, Any]:
+    def current(self) -> Values:
         """Today's value of each parameter in the space."""
-        known = Params(self.objective.settings(self.params).model_dump())
+        known = Params(self.objective.settings({}).model_dump())
         return {key: known.get(key) for key in self.objective.sweep.space}
 
     @cached_property
     def study(self) -> optuna.Study:
         """Its name changes with all that would make its trials' scores incomparable."""
         workspace, sweep = self.objective.workspace, self.objective.sweep
-        fixed = self.with_values(dict.fromkeys(sweep.space))
-        shaping = [fixed.get(key) for key in (self.objective.block, "seed", "variants", "quality")]
-        shaping += [fixed.get("recogniser"), fixed.get("pool")] if self.objective.measure != "kid" else []
-        key = digest(read_json(workspace.faces / "about.json"), shaping, sweep.model_dump(exclude={"trials"}))
         url = os.environ.get("FACEGUISE_OPTUNA_URL") or f"sqlite:///{workspace.home / 'optuna.db'}"
+        name = f"{self.objective.name}-{self.objective.key()[:8]}"
         retry = optuna.storages.RetryHeartbeatStaleTrialCallback(max_retry=3)
         with locked(workspace.scratch / "optuna"):  # workers that create the tables together crash
             storage = optuna.storages.RDBStorage(
@@ -52,28 +51,25 @@ class Search:
             )
             study = optuna.create_study(
                 storage=storage,
-                study_name=f"{self.objective.name}-{key[:8]}",
+                study_name=name,
                 load_if_exists=True,
                 directions=["minimize"] * (2 if sweep.objective == "pareto" else 1),
                 sampler=optuna.samplers.TPESampler(n_startup_trials=6, constant_liar=True),
                 pruner=optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=3),
             )
             if not study.trials:
-                study.enqueue_trial(self.current, {"current": True})
+                self._enqueue(study, self.current, current=True)
         return study
 
-    def with_values(self, values: dict[str, Any]) -> Params:
-        return self.params.changed({f"{self.objective.block}.{key}": value for key, value in values.items()})
-
     def trials(self, *states: TrialState) -> list[FrozenTrial]:
-        return [trial for trial in self.study.get_trials(False, states) if "repeat" not in trial.user_attrs]
+        return [trial for trial in self.study.get_trials(False, states) if REPEAT not in trial.user_attrs]
 
     def next_trial(self, wanted: int) -> bool:
         """Run one trial, or wait for another worker's. False once the study is finished."""
         optuna.storages.fail_stale_trials(self.study)
-        recent = self.study.get_trials(False)[-MOST_REPEATS:]
-        exhausted = sum("repeat" in trial.user_attrs for trial in recent) == MOST_REPEATS
-        if len(self.trials(TrialState.COMPLETE, TrialState.PRUNED, TrialState.RUNNING)) < wanted and not exhausted:
+        recent = self.study.get_trials(False)[-MOST_UNTRAINED:]
+        exhausted = sum(not _trains(trial) for trial in recent) == MOST_UNTRAINED
+        if sum(map(_trains, self.trials(*COUNTED))) < wanted and not exhausted:
             self.study.optimize(self._score, n_trials=1)
         elif self.trials(TrialState.RUNNING):  # it will finish, or prove to have been killed
             time.sleep(1)
@@ -81,51 +77,83 @@ class Search:
             return False
         return True
 
-    def _draw(self, trial: optuna.Trial) -> dict[str, Any]:
-        """Values that no other trial has."""
+    def _enqueue(self, study: optuna.Study, values: Values, current: bool) -> None:
+        """Values that lie outside their range, such as null, are kept beside the trial's parameters."""
         space = self.objective.sweep.space
-        # Optuna warns when the current settings lie outside the space.
-        with locked(self.objective.workspace.scratch / "optuna"), warnings.catch_warnings(action="ignore"):
-            values = {key: _suggest(trial, key, options, self.current[key]) for key, options in space.items()}
-            others = self.trials(TrialState.COMPLETE, TrialState.PRUNED, TrialState.RUNNING)
-            if any(other.number != trial.number and other.params == trial.params for other in others):
-                trial.set_user_attr("repeat", True)
+        outside = {key: value for key, value in values.items() if not _fits(value, space[key])}
+        inside = {key: value for key, value in values.items() if key not in outside}
+        study.enqueue_trial(inside, {"outside": outside} | ({CURRENT: True} if current else {}))
+
+    def _draw(self, trial: optuna.Trial) -> Values:
+        """Values that no other trial has."""
+        space, outside = self.objective.sweep.space, trial.user_attrs.get("outside", {})
+        with locked(self.objective.workspace.scratch / "optuna"):
+            for key in (key for key in space if key not in outside):
+                _suggest(trial, key, space[key], self.current[key])
+            values = values_of(trial)
+            if any(other.number != trial.number and values_of(other) == values for other in self.trials(*COUNTED)):
+                trial.set_user_attr(REPEAT, True)
                 raise optuna.TrialPruned
         return values
 
+    def _admit(self, trial: optuna.Trial, values: Values) -> float:
+        """Its GMac. Settings that don't go together, or that cost too much, spend none of the budget."""
+        most = self.objective.sweep.most_gmac
+        try:
+            trial.set_user_attr("gmac", gmac := gmac_of(self.objective.settings(values)))
+            if most and gmac > most:
+                raise FaceguiseError(f"its {gmac:.3g} GMac are over the budget")
+        except FaceguiseError as error:
+            trial.set_user_attr(REFUSED, True)
+            raise _stopped(trial, str(error)) from None
+        return gmac
+
     def _score(self, trial: optuna.Trial) -> list[float]:
-        sweep, curve = self.objective.sweep, list[float]()
+        sweep, curve, current = self.objective.sweep, list[float](), CURRENT in trial.user_attrs
         values = self._draw(trial)
+        gmac = self._admit(trial, values)
 
         def watch(score: float) -> None:
             curve.append(score)
             trial.set_user_attr("curve", curve)
             if sweep.objective != "pareto":
                 trial.report(score, len(curve))
-                if sweep.prune and "current" not in trial.user_attrs and trial.should_prune():
-                    raise FaceguiseError(f"it fell behind at check {len(curve)}")
+                if sweep.prune and not current and trial.should_prune():
+                    raise _stopped(trial, f"it fell behind at check {len(curve)}")
 
         try:
-            params = self.with_values(values)
-            trial.set_user_attr("gmac", gmac := gmac_of(self.objective.settings(params)))
-            if sweep.most_gmac and gmac > sweep.most_gmac:
-                raise FaceguiseError(f"its {gmac:.3g} GMac are over the budget")
-            score = self.objective(params, watch)
-        except FaceguiseError as error:
-            trial.set_user_attr("stopped", str(error))
-            say(f"Trial {trial.number} is stopped: {error}")
-            raise optuna.TrialPruned from error
-        except KeyboardInterrupt:
-            self.study.enqueue_trial(values, {"current": True} if "current" in trial.user_attrs else None)
+            score = self.objective(values, watch)
+        except TrainingFailed as error:
+            raise _stopped(trial, str(error)) from None
+        except (FaceguiseError, OSError, KeyboardInterrupt):  # no fault of these values, so they get another turn
+            self._enqueue(self.study, values, current)
             raise
         say(f"Trial {trial.number}: {self.objective.measure} {score:.4f} with {describe(values)}")
         return [score, gmac] if sweep.objective == "pareto" else [score]
 
 
-def describe(values: dict[str, Any]) -> str:
+def values_of(trial: optuna.Trial | FrozenTrial) -> Values:
+    return trial.params | trial.user_attrs.get("outside", {})
+
+
+def describe(values: Values) -> str:
     return ", ".join(
         f"{key} {value:.3g}" if isinstance(value, float) else f"{key} {value}" for key, value in values.items()
     )
+
+
+def _trains(trial: FrozenTrial) -> bool:
+    return REPEAT not in trial.user_attrs and REFUSED not in trial.user_attrs
+
+
+def _stopped(trial: optuna.Trial, reason: str) -> optuna.TrialPruned:
+    trial.set_user_attr("stopped", reason)
+    say(f"Trial {trial.number} is stopped: {reason}")
+    return optuna.TrialPruned(reason)
+
+
+def _fits(value: Any, options: list[Any] | Range) -> bool:
+    return isinstance(options, list) or (value is not None and options.low <= value <= options.high)
 
 
 def _suggest(trial: optuna.Trial, key: str, options: list[Any] | Range, current: Any) -> Any:

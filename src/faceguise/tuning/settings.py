@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from faceguise.settings import Settings
+from faceguise.core.settings import Settings
 
 
 class Range(Settings):

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from faceguise.data.catalog import Photo, list_files, scan
-from faceguise.data.cropping import find_subject
-from faceguise.data.detector import Detector
-from faceguise.data.importer import import_photos
-from faceguise.data.sheets import write_sheet
+from faceguise.core.names import PLAIN
+from faceguise.core.progress import say, summary
 from faceguise.errors import FaceguiseError, UnusablePhoto
+from faceguise.faces.cropping import find_subject
+from faceguise.faces.detector import Detector
 from faceguise.files import locked
-from faceguise.names import PLAIN
-from faceguise.progress import say, summary
+from faceguise.photos.catalog import Photo, list_files, scan
+from faceguise.photos.importer import import_photos
+from faceguise.photos.sheets import write_sheet
 from faceguise.recognition.embedders import EmbedderSettings, load_embedder
 from faceguise.workspace import repository
 from faceguise.workspace.layout import Workspace

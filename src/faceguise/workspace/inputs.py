@@ -1,42 +1,43 @@
-"""What stages and sweeps read from a workspace."""
+"""The experiment's objects, built from a workspace's parameters and results."""
 
-from collections.abc import Sequence
+from typing import Literal
 
-from faceguise.data.splits import Split
-from faceguise.data.store import FaceSet
 from faceguise.errors import FaceguiseError
+from faceguise.experiment.arms import Arm, control_arm, pool_arm
+from faceguise.experiment.census import is_large_method
+from faceguise.experiment.outcomes import CONTROLS
+from faceguise.experiment.quality import Evaluator
+from faceguise.faces.store import FaceSet
 from faceguise.metrics.features import QualitySettings
-from faceguise.synthesis.lessons import Lessons
+from faceguise.recognition.classifier import is_large
+from faceguise.recognition.settings import RecogniserSettings
 from faceguise.synthesis.method import Method, method_class
-from faceguise.workflows.arms import CONTROLS, Arm, control_arm, pool_arm
-from faceguise.workflows.comparison import choose_arm
-from faceguise.workflows.quality import Examiner
+from faceguise.synthesis.training_data import TrainingData
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params
-from faceguise.workspace.pools import method_of_arm, pools_by_arm
-from faceguise.workspace.results import records_of
-
-
-def split_of(workspace: Workspace) -> Split:
-    return Split.of(FaceSet.open(workspace.faces))
+from faceguise.workspace.results import method_of_arm, pools_by_arm, split_of
 
 
 def method_of(workspace: Workspace, params: Params, name: str) -> Method:
-    return params.block(f"methods.{name}", method_class(name, workspace.root / "methods"))
+    return params.block(f"methods.{name}", method_class(name, workspace.method_file(name).parent))
 
 
-def examiner_of(workspace: Workspace, params: Params) -> Examiner:
+def trains_large_network(workspace: Workspace, params: Params, stage: str, name: str) -> bool:
+    if stage == "train":
+        return is_large_method(method_of(workspace, params, name))
+    blocks = {"filter": "filter.judge", "recognise": "recogniser"}
+    return stage in blocks and is_large(params.block(blocks[stage], RecogniserSettings))
+
+
+def evaluator_of(workspace: Workspace, params: Params, role: Literal["validation", "enrolled"]) -> Evaluator:
     settings = params.block("quality", QualitySettings)
-    return Examiner(Lessons.of(split_of(workspace)), settings, workspace.scratch / "features")
+    return Evaluator.of(split_of(workspace), role, settings, workspace.scratch / "features")
 
 
-def recommended_arm(workspace: Workspace, params: Params) -> str:
-    return choose_arm(list(records_of(workspace, params, "arms").values()))[0]
-
-
-def arm_of(workspace: Workspace, name: str, real: FaceSet, lessons: Lessons, variants: Sequence[str]) -> Arm:
+def arm_of(workspace: Workspace, params: Params, name: str, real: FaceSet) -> Arm:
+    """The recipe called `name`, for the people in `real`."""
     if name in CONTROLS:
-        return control_arm(name, real, lessons, variants)
+        return control_arm(name, real, TrainingData.of(split_of(workspace)), params.variants)
     if name not in (pools := pools_by_arm(workspace, method_of_arm(name))):
         raise FaceguiseError(f"There is no arm {name!r}. The report lists them.")
     return pool_arm(name, real, pools[name])

@@ -58,6 +58,19 @@ class Workspace:
         """Caches and resume checkpoints. Deleting it loses no result."""
         return self.home / ".faceguise"
 
+    @property
+    def ahead(self) -> Path:
+        """Results that wait for their own stage to collect them."""
+        return self.work / ".ahead"
+
+    @property
+    def recogniser(self) -> Path:
+        return self.work / "recogniser"
+
+    def method_file(self, name: str) -> Path:
+        """Where the user's own method of that name would be."""
+        return self.root / "methods" / f"{name}.py"
+
     def output(self, kind: str, name: str) -> Path:
         """`kind` is generators, pools, filtered, arms or studies."""
         return self.work / kind / name

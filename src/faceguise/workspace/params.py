@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
+from faceguise.core.names import variant_name
 from faceguise.errors import FaceguiseError
 from faceguise.files import locked, read_user_text, write_text
-from faceguise.names import variant_name
 
 Block = TypeVar("Block", bound=BaseModel)
 MAX_PARAMS_BYTES = 2**20
@@ -58,6 +58,10 @@ class Params:
         if not isinstance(blocks := self.values.get("methods") or {}, dict):
             raise FaceguiseError("params.yaml: methods needs a block for each method, such as `overlay: {}`.")
         return list(blocks)
+
+    @property
+    def studies(self) -> list[str]:
+        return list(self.values.get("studies") or {})
 
 
 def validated(kind: type[Block], values: Any, key: str = "", origin: str = "params.yaml") -> Block:

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import sysconfig
+from dataclasses import dataclass
 from os import environ, pathsep
 
 from faceguise.errors import FaceguiseError
@@ -10,6 +11,7 @@ from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params
 
 _DVC = [sys.executable, "-m", "dvc"]
+_INPUTS = ["params.yaml", "dvc.yaml", "data.dvc", "methods", "review", "src"]
 
 
 def run(workspace: Workspace, command: list[str], capture: bool = False) -> str:
@@ -29,12 +31,26 @@ def dvc(workspace: Workspace, *arguments: str, capture: bool = False) -> str:
     return run(workspace, [*_DVC, *arguments], capture)
 
 
-def git_commit(workspace: Workspace) -> str:
-    """The checked-out commit, or nothing before the first one."""
-    try:
-        return run(workspace, ["git", "rev-parse", "HEAD"], capture=True).strip()
-    except FaceguiseError:
-        return ""
+@dataclass(frozen=True)
+class Revision:
+    """How far git's history describes a run."""
+
+    commit: str  # nothing before the first one
+    changed: list[str]  # inputs that differ from it, as under `dvc exp run -S`
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> "Revision":
+        try:
+            commit = run(workspace, ["git", "rev-parse", "HEAD"], capture=True).strip()
+        except FaceguiseError:
+            return cls("", [])
+        status = ["git", "status", "--porcelain", "--"]
+        return cls(commit, [name for name in _INPUTS if run(workspace, [*status, name], capture=True)])
+
+    def __str__(self) -> str:
+        if not self.changed:
+            return self.commit or "none yet"
+        return f"none: {', '.join(self.changed)} differed from {self.commit}"
 
 
 def version_data(workspace: Workspace) -> None:

@@ -9,10 +9,10 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from faceguise.data.store import FaceSet
-from faceguise.synthesis.adversarial import GanLoss, critic_loss, initialise, verdict_loss
-from faceguise.synthesis.lessons import Lessons
+from faceguise.faces.store import FaceSet
+from faceguise.synthesis.adversarial import GanLoss, adam, adversarial_loss, discriminator_loss, initialise
 from faceguise.synthesis.method import Generator, Model, PublishedMethod, blend, opaque
+from faceguise.synthesis.training_data import TrainingData
 from faceguise.training.batches import Bank
 from faceguise.training.loop import Job, Update, flat_then_linear
 
@@ -47,7 +47,7 @@ class ResnetGenerator(Generator):
         return opaque(image + self.layers(image) if self.skip else self.layers(image).tanh())
 
 
-def patch_critic(width: int, halvings: int) -> nn.Module:
+def patch_discriminator(width: int, halvings: int) -> nn.Module:
     """With three halvings, each score sees 70x70 pixels."""
     layers: list[nn.Module] = [nn.Conv2d(3, width, 4, 2, 1), nn.LeakyReLU(0.2)]
     for depth in range(halvings):
@@ -71,31 +71,32 @@ class CycleGan(PublishedMethod):
     loss: GanLoss = Field("least-squares", description="The adversarial loss")
     cycle_weight: float = Field(3, ge=0, description="Weight of the cycle loss")
 
-    def models(self, lessons: Lessons, variants: Sequence[str]) -> Iterator[Model]:
-        for variant in lessons.curriculum(variants):
-            real = lessons.real(variant)
-            build = functools.partial(self._job, lessons, variant)
-            yield Model([variant], build, FaceSet.join([lessons.plain, real]), [] if len(real) else [variant])
+    def models(self, data: TrainingData, variants: Sequence[str]) -> Iterator[Model]:
+        for variant in data.variants_to_learn(variants):
+            real = data.real(variant)
+            build = functools.partial(self._job, data, variant)
+            yield Model([variant], build, FaceSet.join([data.plain, real]), [] if len(real) else [variant])
 
     def networks(self) -> dict[str, tuple[nn.Module, Sequence[Tensor]]]:
         generator = self._generator()
-        return {"generator": (generator, generator.example()), "critic": (self._critic(), generator.example()[:1])}
+        return {
+            "generator": (generator, generator.example()),
+            "discriminator": (self._discriminator(), generator.example()[:1]),
+        }
 
     def _generator(self) -> ResnetGenerator:
         return ResnetGenerator(self.size, self.width, self.blocks, self.skip)
 
-    def _critic(self) -> nn.Module:
-        return patch_critic(max(16, self.width), 3)
+    def _discriminator(self) -> nn.Module:
+        return patch_discriminator(max(16, self.width), 3)
 
-    def _job(self, lessons: Lessons, variant: str) -> Job:
+    def _job(self, data: TrainingData, variant: str) -> Job:
         loaded = round(self.size * 286 / 256)
-        banks = Bank(lessons.plain, loaded), Bank(lessons.examples(variant), loaded)
-        add, remove = generators = nn.ModuleList([self._generator(), self._generator()])
-        plain_critic, variant_critic = critics = nn.ModuleList([self._critic(), self._critic()])
-        painting, judging = (
-            torch.optim.Adam(networks.parameters(), self.rate, (0.5, 0.999), fused=True)
-            for networks in (generators, critics)
-        )
+        banks = Bank(data.plain, loaded), Bank(data.examples(variant), loaded)
+        add, remove = self._generator(), self._generator()
+        plain_discriminator, variant_discriminator = self._discriminator(), self._discriminator()
+        generator_optimiser = adam([add, remove], self.rate)
+        discriminator_optimiser = adam([plain_discriminator, variant_discriminator], self.rate)
 
         def cropped(bank: Bank) -> Tensor:
             top, left, flip = torch.randint(loaded - self.size + 1, (3,)).tolist()
@@ -105,15 +106,22 @@ class CycleGan(PublishedMethod):
         def through(generator: nn.Module, images: Tensor) -> Tensor:
             return blend(images, *generator(images))[0]
 
+        def fooling(discriminator: nn.Module, fake: Tensor) -> Tensor:
+            return adversarial_loss(discriminator(fake), True, self.loss)
+
+        def telling(discriminator: nn.Module, real: Tensor, fake: Tensor) -> Tensor:
+            return discriminator_loss(discriminator(torch.cat([real, fake.detach()])), self.loss)
+
         def step(progress: float) -> Iterator[Update]:
             plain, worn = map(cropped, banks)
             fake_worn, fake_plain = through(add, plain), through(remove, worn)
             cycle = F.l1_loss(through(remove, fake_worn), plain) + F.l1_loss(through(add, fake_plain), worn)
-            sides = (variant_critic, worn, fake_worn), (plain_critic, plain, fake_plain)
-            fooling = [verdict_loss(critic(fake), True, self.loss) for critic, _, fake in sides]
-            yield painting, {"adversarial": fooling[0] + fooling[1], "cycle": self.cycle_weight * cycle}
-            telling = [critic_loss(critic(torch.cat([real, fake.detach()])), self.loss) for critic, real, fake in sides]
-            yield judging, {"critic": telling[0] + telling[1]}
+            adversarial = fooling(variant_discriminator, fake_worn) + fooling(plain_discriminator, fake_plain)
+            yield generator_optimiser, {"adversarial": adversarial, "cycle": self.cycle_weight * cycle}
+            on_worn = telling(variant_discriminator, worn, fake_worn)
+            on_plain = telling(plain_discriminator, plain, fake_plain)
+            yield discriminator_optimiser, {"discriminator": on_worn + on_plain}
 
-        steps = self.steps_for(max(map(len, banks)))
-        return Job(add, [painting, judging], step, steps, [remove, critics], flat_then_linear)
+        optimisers = [generator_optimiser, discriminator_optimiser]
+        helpers = [remove, plain_discriminator, variant_discriminator]
+        return Job(add, optimisers, step, self.steps_for(max(map(len, banks))), helpers, flat_then_linear)

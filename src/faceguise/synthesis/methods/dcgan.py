@@ -10,12 +10,12 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from faceguise.data.store import FaceSet
-from faceguise.devices import device
-from faceguise.names import PLAIN
-from faceguise.synthesis.adversarial import initialise
-from faceguise.synthesis.lessons import Lessons
+from faceguise.core.devices import device
+from faceguise.core.names import PLAIN
+from faceguise.faces.store import FaceSet
+from faceguise.synthesis.adversarial import adam, initialise
 from faceguise.synthesis.method import Generator, Model, PublishedMethod, blend, opaque
+from faceguise.synthesis.training_data import TrainingData
 from faceguise.training.batches import Bank
 from faceguise.training.loop import Job, Update, constant
 
@@ -75,9 +75,9 @@ class DcGan(PublishedMethod):
     lipschitz: Literal["penalty", "clipping"] = Field("penalty", description="How the critic is kept smooth")
     critic_steps: int = Field(1, ge=1, description="Critic updates per generator update")
 
-    def models(self, lessons: Lessons, variants: Sequence[str]) -> Iterator[Model]:
+    def models(self, data: TrainingData, variants: Sequence[str]) -> Iterator[Model]:
         # Validation people too, as it can make only those whom it has learned. Their probes stay unseen.
-        faces = lessons.training.where(variant=PLAIN, person=lessons.training.people)
+        faces = data.training.where(variant=PLAIN, person=data.training.people)
         for group in [faces.where(person=person) for person in faces.people] if self.per_person else [faces]:
             yield Model([PLAIN], functools.partial(self._job, group), group, people=group.people)
 
@@ -90,9 +90,8 @@ class DcGan(PublishedMethod):
         bank = Bank(faces, self.size)
         owners = torch.from_numpy(np.searchsorted(faces.people, faces.table.person.to_numpy(str))).to(device())
         generator, critic = (kind(self.size, len(faces.people), self.width) for kind in (DcGenerator, DcCritic))
-        painting, judging = (
-            torch.optim.Adam(n.parameters(), self.rate, (0.5, 0.99), fused=True) for n in (generator, critic)
-        )
+        generator_optimiser = adam([generator], self.rate, second_moment=0.99)
+        critic_optimiser = adam([critic], self.rate, second_moment=0.99)
 
         def step(progress: float) -> Iterator[Update]:
             for _ in range(self.critic_steps):
@@ -105,10 +104,11 @@ class DcGan(PublishedMethod):
                     between = real.lerp(fake.detach(), torch.rand_like(real[:, :1, :1, :1])).requires_grad_()
                     (slope,) = torch.autograd.grad(critic(between, person).sum(), between, create_graph=True)
                     losses["penalty"] = _PENALTY * (slope.flatten(1).norm(dim=1) - 1).square().mean()
-                yield judging, losses
+                yield critic_optimiser, losses
                 if self.lipschitz == "clipping":
                     for weights in critic.parameters():
                         weights.detach().clamp_(-_CLIP, _CLIP)
-            yield painting, {"adversarial": -critic(fake, person).mean()}
+            yield generator_optimiser, {"adversarial": -critic(fake, person).mean()}
 
-        return Job(generator, [painting, judging], step, self.steps_for(len(bank)), [critic], constant, 0.03)
+        optimisers = [generator_optimiser, critic_optimiser]
+        return Job(generator, optimisers, step, self.steps_for(len(bank)), [critic], constant, ema_share=0.03)

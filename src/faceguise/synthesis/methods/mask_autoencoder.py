@@ -12,14 +12,14 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from faceguise.data.catalog import list_files
-from faceguise.data.images import read_image, resize
-from faceguise.data.store import FaceSet
 from faceguise.errors import FaceguiseError
-from faceguise.synthesis.lessons import DESIGN, Lessons
+from faceguise.faces.store import FaceSet
+from faceguise.photos.catalog import list_files
+from faceguise.photos.images import read_image, resize
 from faceguise.synthesis.method import OPAQUE, Generator, Model, PublishedMethod
 from faceguise.synthesis.overlay import Overlay
 from faceguise.synthesis.painter import paint_crop
+from faceguise.synthesis.training_data import DESIGN, TrainingData
 from faceguise.training.augment import Jitter
 from faceguise.training.batches import Bank, resized
 from faceguise.training.loop import Job, Update
@@ -68,13 +68,13 @@ class MaskAutoencoder(PublishedMethod):
     folder: str | None = Field(None, description="Your own triples: face crops of one name in plain/, masked/ and map/")
     robust: bool = Field(True, description="Also train on moved and blurred faces")
 
-    def models(self, lessons: Lessons, variants: Sequence[str]) -> Iterator[Model]:
+    def models(self, data: TrainingData, variants: Sequence[str]) -> Iterator[Model]:
         if self.folder:
             triples = _read_triples(Path(self.folder))
-            yield Model(variants[:1], functools.partial(self._job, triples), lessons.plain[:0])
+            yield Model(variants[:1], functools.partial(self._job, triples), data.plain[:0])
             return
-        for variant in (name for name in lessons.curriculum(variants) if name in _MASKS):
-            faces = lessons.plain.sample(_MOST_TRIPLES)
+        for variant in (name for name in data.variants_to_learn(variants) if name in _MASKS):
+            faces = data.plain.sample(_MOST_TRIPLES)
             yield Model([variant], functools.partial(self._job, self._drawn_triples(faces, variant)), faces, [variant])
 
     def networks(self) -> dict[str, tuple[nn.Module, Sequence[Tensor]]]:

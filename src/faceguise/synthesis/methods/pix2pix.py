@@ -11,14 +11,14 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from faceguise.data.geometry import cut, similarity
-from faceguise.data.store import FaceSet
-from faceguise.progress import say
-from faceguise.synthesis.adversarial import critic_loss, initialise, verdict_loss
-from faceguise.synthesis.lessons import Lessons
+from faceguise.core.progress import say
+from faceguise.faces.geometry import cut, similarity
+from faceguise.faces.store import FaceSet
+from faceguise.synthesis.adversarial import adam, adversarial_loss, discriminator_loss, initialise
 from faceguise.synthesis.method import Generator, Model, PublishedMethod, blend, opaque
 from faceguise.synthesis.overlay import Overlay
 from faceguise.synthesis.painter import can_paint
+from faceguise.synthesis.training_data import TrainingData
 from faceguise.training.augment import Jitter
 from faceguise.training.batches import Bank
 from faceguise.training.loop import Job, Update, flat_then_linear
@@ -59,7 +59,7 @@ class UNet(Generator):
         return opaque((image + 1) * 2 * (2 * gain).sigmoid() - 1 + 0.3 * offset)
 
 
-def pair_critic(width: int, stages: int) -> nn.Module:
+def pair_discriminator(width: int, stages: int) -> nn.Module:
     """Stride-1 convolutions with max pooling, on a source and a result together."""
     layers: list[nn.Module] = []
     for inputs, outputs in itertools.pairwise([6, *(width << stage for stage in range(stages))]):
@@ -80,28 +80,26 @@ class Pix2Pix(PublishedMethod):
     rate: float = Field(0.002, gt=0, description="Learning rate")
     l1_weight: float = Field(30, ge=0, description="Weight of the L1 loss")
 
-    def models(self, lessons: Lessons, variants: Sequence[str]) -> Iterator[Model]:
-        for variant in lessons.curriculum(variants):
-            plain, examples = lessons.real_pairs(variant)
+    def models(self, data: TrainingData, variants: Sequence[str]) -> Iterator[Model]:
+        for variant in data.variants_to_learn(variants):
+            plain, examples = data.real_pairs(variant)
             if len(examples.people) >= 2:
                 yield Model([variant], functools.partial(self._job, _in_register(plain, examples), examples), examples)
             elif can_paint([Overlay()], variant):
-                yield Model(
-                    [variant], functools.partial(self._job, *lessons.drawn_pairs(variant)), lessons.plain, [variant]
-                )
+                yield Model([variant], functools.partial(self._job, *data.drawn_pairs(variant)), data.plain, [variant])
             else:
                 say(f"pix2pix needs two donors with both plain and {variant} photos.")
 
     def networks(self) -> dict[str, tuple[nn.Module, Sequence[Tensor]]]:
         generator = self._generator()
         pair = generator.example()[0].repeat(1, 2, 1, 1)
-        return {"generator": (generator, generator.example()), "critic": (self._critic(), [pair])}
+        return {"generator": (generator, generator.example()), "discriminator": (self._discriminator(), [pair])}
 
     def _generator(self) -> UNet:
         return UNet(self.size, self.width, self.depth, self.skip)
 
-    def _critic(self) -> nn.Module:
-        return pair_critic(self.width, min(4, self.depth - 1))
+    def _discriminator(self) -> nn.Module:
+        return pair_discriminator(self.width, min(4, self.depth - 1))
 
     @model_validator(mode="after")
     def _check_depth(self) -> Self:
@@ -111,10 +109,8 @@ class Pix2Pix(PublishedMethod):
 
     def _job(self, plain: FaceSet, examples: FaceSet) -> Job:
         sources, targets = Bank(plain, self.size), Bank(examples, self.size)
-        generator, critic = self._generator(), self._critic()
-        painting, judging = (
-            torch.optim.Adam(n.parameters(), self.rate, (0.5, 0.999), fused=True) for n in (generator, critic)
-        )
+        generator, discriminator = self._generator(), self._discriminator()
+        generator_optimiser, discriminator_optimiser = adam([generator], self.rate), adam([discriminator], self.rate)
 
         def step(progress: float) -> Iterator[Update]:
             rows = sources.rows(self.batch)
@@ -122,16 +118,13 @@ class Pix2Pix(PublishedMethod):
             source, target = pair.chunk(2, 1)
             fake = blend(source, *generator(source))[0]
             fake_pair = torch.cat([source, fake], 1)
-            yield (
-                painting,
-                {
-                    "adversarial": verdict_loss(critic(fake_pair), True, "log"),
-                    "l1": self.l1_weight * F.l1_loss(fake, target),
-                },
-            )
-            yield judging, {"critic": critic_loss(critic(torch.cat([pair, fake_pair.detach()])), "log")}
+            adversarial = adversarial_loss(discriminator(fake_pair), True, "log")
+            yield generator_optimiser, {"adversarial": adversarial, "l1": self.l1_weight * F.l1_loss(fake, target)}
+            scores = discriminator(torch.cat([pair, fake_pair.detach()]))
+            yield discriminator_optimiser, {"discriminator": discriminator_loss(scores, "log")}
 
-        return Job(generator, [painting, judging], step, self.steps_for(len(sources)), [critic], flat_then_linear, 0.05)
+        optimisers, steps = [generator_optimiser, discriminator_optimiser], self.steps_for(len(sources))
+        return Job(generator, optimisers, step, steps, [discriminator], flat_then_linear, ema_share=0.05)
 
 
 def _in_register(plain: FaceSet, examples: FaceSet) -> FaceSet:

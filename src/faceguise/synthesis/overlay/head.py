@@ -11,6 +11,22 @@ import numpy as np
 NOSE, MOUTH, CHIN = 0.57, 1.13, 1.92
 WRAP = math.radians(105)  # how far round the head a texture reaches, either way
 _NOSE_DEPTH = 0.55
+_NOSE_BASE = 0.35  # where the nose sits on the line from eyes to mouth
+_STEADYING = 0.3
+# Limits that keep a head plausible when its landmarks are not.
+_SMALLEST_UNIT_PX = 0.5
+_LEAST_HEIGHT = 0.7  # of the gap between the eyes
+_WIDTHS = 0.85, 1.2  # of the height
+_NOSE_HEIGHTS = 0.3, 0.8
+_WIDEST_SWING = 0.92  # the sine of 67 degrees
+
+
+def _clamp(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
+
+
+def _point(number: complex) -> np.ndarray:
+    return np.array([number.real, number.imag])
 
 
 @dataclass(frozen=True)
@@ -37,18 +53,28 @@ class Pose:
 
     @classmethod
     def of(cls, landmarks: np.ndarray) -> "Pose":
+        # Points are complex numbers, so dividing by `right` turns the head upright.
         left_eye, right_eye, nose, left_mouth, right_mouth = (complex(x, y) for x, y in landmarks.tolist())
         eyes, mouth = (left_eye + right_eye) / 2, (left_mouth + right_mouth) / 2
-        across = right_eye - left_eye + 0.3 * (right_mouth - left_mouth - 1j * (mouth - eyes))
-        right = across / (abs(across) or 1) or 1 + 0j
-        span = abs(right_eye - left_eye)
-        tall = max(((mouth - eyes) / right).imag / MOUTH, 0.7 * span, 0.5)
-        turned = ((nose - 0.65 * eyes - 0.35 * mouth) / right).real / tall / _NOSE_DEPTH
-        yaw = math.asin(min(max(turned, -0.92), 0.92))
-        wide = min(max((span / math.cos(yaw) + tall) / 2, 0.85 * tall), 1.2 * tall)
-        nose_height = min(max(((nose - eyes) / right).imag / tall, 0.3), 0.8)
-        origin, right_px, down_px = (np.array([z.real, z.imag]) for z in (eyes, right * wide, right * tall * 1j))
-        return cls(origin, right_px, down_px, yaw, nose_height)
+        eye_line, mouth_line, centre_line = right_eye - left_eye, right_mouth - left_mouth, mouth - eyes
+
+        # Roll: the eyes say most, and the other two lines steady them in profile.
+        across = eye_line + _STEADYING * (mouth_line - 1j * centre_line)
+        right = across / abs(across) if across else 1 + 0j
+
+        # The height of one head unit, which a nod shortens and a turn does not.
+        eye_gap = abs(eye_line)
+        tall = max((centre_line / right).imag / MOUTH, _LEAST_HEIGHT * eye_gap, _SMALLEST_UNIT_PX)
+
+        # Yaw: how far the nose has swung off the centre line.
+        nose_base = eyes + _NOSE_BASE * centre_line
+        swing = ((nose - nose_base) / right).real / tall / _NOSE_DEPTH
+        yaw = math.asin(_clamp(swing, -_WIDEST_SWING, _WIDEST_SWING))
+
+        frontal_gap = eye_gap / math.cos(yaw)
+        wide = tall * _clamp((frontal_gap / tall + 1) / 2, *_WIDTHS)
+        nose_height = _clamp(((nose - eyes) / right).imag / tall, *_NOSE_HEIGHTS)
+        return cls(_point(eyes), _point(right * wide), _point(right * tall * 1j), yaw, nose_height)
 
     @property
     def scale(self) -> float:

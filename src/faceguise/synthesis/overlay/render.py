@@ -6,7 +6,7 @@ import random
 import cv2
 import numpy as np
 
-from faceguise.data.geometry import bounds, cut
+from faceguise.faces.geometry import bounds, cut
 from faceguise.synthesis.overlay.head import MOUTH, NOSE, WRAP, Pose, Surface
 from faceguise.synthesis.overlay.textures import BRIGHTEST, WEARABLES, texture
 

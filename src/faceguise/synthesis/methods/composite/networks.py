@@ -1,4 +1,4 @@
-"""The composite generator, its style encoder and its critic."""
+"""The composite generator, its style encoder and its discriminator."""
 
 import itertools
 import math
@@ -133,7 +133,7 @@ class StyleEncoder(nn.Module):
         return (style - style.mean(0)) / (style.var(0, correction=0) + 1e-4).sqrt()
 
 
-class Critic(nn.Module):
+class Discriminator(nn.Module):
     """Scores patches, with one output per variant. It sees coordinates, so it knows where things belong."""
 
     def __init__(self, size: int, variants: int, width: int = 16) -> None:

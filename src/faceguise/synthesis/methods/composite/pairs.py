@@ -5,9 +5,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from faceguise.data.geometry import cut, similarity
-from faceguise.data.store import FaceSet
-from faceguise.devices import device
+from faceguise.core.devices import device
+from faceguise.faces.geometry import cut, similarity
+from faceguise.faces.store import FaceSet
 from faceguise.synthesis.methods.composite.anchors import anchors_of
 from faceguise.synthesis.overlay import Overlay
 from faceguise.synthesis.painter import paint_crop

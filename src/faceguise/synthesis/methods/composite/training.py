@@ -1,4 +1,4 @@
-"""How the composite generator learns: from made-up pairs first, then from a critic and round the cycle."""
+"""How the composite generator learns: from made-up pairs first, then from a discriminator and round the cycle."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,58 +7,61 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from faceguise.data.store import FaceSet
-from faceguise.devices import device
-from faceguise.synthesis.adversarial import critic_loss, verdict_loss
-from faceguise.synthesis.lessons import Lessons
+from faceguise.core.devices import device
+from faceguise.faces.store import FaceSet
+from faceguise.synthesis.adversarial import adam, adversarial_loss, discriminator_loss
 from faceguise.synthesis.method import Method, Model, blend
 from faceguise.synthesis.methods.composite.anchors import finding_loss
-from faceguise.synthesis.methods.composite.networks import CompositeGenerator, Critic, StyleEncoder
+from faceguise.synthesis.methods.composite.networks import CompositeGenerator, Discriminator, StyleEncoder
 from faceguise.synthesis.methods.composite.pairs import Pairs, jittered
 from faceguise.synthesis.overlay import Overlay
 from faceguise.synthesis.painter import can_paint
+from faceguise.synthesis.training_data import TrainingData
 from faceguise.training.loop import Job, Update, flat_then_linear
 
+_STEPS_PER_REAL, _STEPS_PER_DRAWN, _FEWEST_STEPS_IF_REAL = 1000, 400, 2000
 _ROUGH = 0.1  # how far a transplant's changed pixels are trusted as a target for alpha
 
 
 class Composite(Method):
-    steps: int = Field(2000, ge=1, description="Training steps, shared by all variants")
+    steps: int | None = Field(None, ge=1, description="Training steps, shared by all variants; null suits the photos")
     batch: int = Field(4, ge=2, description="Faces from each side in a step")
     width: int = Field(16, ge=8, le=128, description="Channels of the first layer at 64 px")
     rate: float = Field(0.002, gt=0, description="Learning rate")
-    warm_up: float = Field(0.15, ge=0, le=1, description="Share of the steps taken before the critic joins")
+    warm_up: float = Field(0.15, ge=0, le=1, description="Share of the steps taken before the discriminator joins")
     cycle_share: float = Field(
         0.1, ge=0, le=1, description="Share of the steps that take a variant off and put it back"
     )
-    adversarial_weight: float = Field(0.3, ge=0, description="Weight of fooling the critic")
+    adversarial_weight: float = Field(0.3, ge=0, description="Weight of fooling the discriminator")
     outline_weight: float = Field(0.3, ge=0, description="Weight of keeping the outline that the warm-up taught")
     region_weight: float = Field(0.1, ge=0, description="Weight of keeping alpha inside the region")
-    opacity_weight: float = Field(0.5, ge=0, description="Weight of painting either fully or not at all")
+    opacity_weight: float = Field(0.5, ge=0, description="Weight of generator_optimiser either fully or not at all")
     style_noise: float = Field(0.3, ge=0, lt=1, description="Noise on encoded styles; less gives more variety")
 
-    def models(self, lessons: Lessons, variants: Sequence[str]) -> Iterator[Model]:
-        if learned := lessons.curriculum(variants):
-            taught_by = FaceSet.join([lessons.plain, *map(lessons.real, learned)])
-            drawn = [variant for variant in learned if not len(lessons.real(variant))]
-            yield Model(learned, lambda: self._job(lessons, learned), taught_by, drawn)
+    def models(self, data: TrainingData, variants: Sequence[str]) -> Iterator[Model]:
+        if learned := data.variants_to_learn(variants):
+            taught_by = FaceSet.join([data.plain, *map(data.real, learned)])
+            drawn = [variant for variant in learned if not len(data.real(variant))]
+            yield Model(learned, lambda: self._job(data, learned), taught_by, drawn)
 
     def networks(self) -> dict[str, tuple[nn.Module, Sequence[Tensor]]]:
         generator = CompositeGenerator(256, 1, self.width)
-        critic = Critic(256, 1, self.width)
-        return {"generator": (generator, generator.example()), "critic": (critic, generator.example()[:2])}
+        discriminator = Discriminator(256, 1, self.width)
+        return {
+            "generator": (generator, generator.example()),
+            "discriminator": (discriminator, generator.example()[:2]),
+        }
 
-    def _job(self, lessons: Lessons, variants: Sequence[str]) -> Job:
-        sources = [_pairs(lessons, variant) for variant in variants]
-        generator = CompositeGenerator(lessons.size, len(variants), self.width)
-        encoder, critic = StyleEncoder(generator.style_size), Critic(lessons.size, len(variants), self.width)
-        painting, judging = (
-            torch.optim.Adam(weights, self.rate, (0.5, 0.99), fused=True)
-            for weights in ([*generator.parameters(), *encoder.parameters()], critic.parameters())
-        )
+    def _job(self, data: TrainingData, variants: Sequence[str]) -> Job:
+        sources = [_pairs(data, variant) for variant in variants]
+        generator = CompositeGenerator(data.size, len(variants), self.width)
+        encoder = StyleEncoder(generator.style_size)
+        discriminator = Discriminator(data.size, len(variants), self.width)
+        generator_optimiser = adam([generator, encoder], self.rate, second_moment=0.99)
+        discriminator_optimiser = adam([discriminator], self.rate, second_moment=0.99)
         # In the first half of a batch the plain face is real, and in the second half the example is.
         plain, worn = slice(self.batch), slice(self.batch, None)
-        free = self.batch // 2  # this many plain faces get a random style, and only the critic can judge them
+        free = self.batch // 2  # this many plain faces get a random style, which only the discriminator checks
 
         def step(progress: float) -> Iterator[Update]:
             index = int(torch.randint(len(variants), ()))
@@ -85,26 +88,41 @@ class Composite(Method):
             # Taken on the logits, so that alpha can't die out and leave a copy of the input.
             shape = F.binary_cross_entropy_with_logits(logits, changed, reduction="none", pos_weight=rarity) / area
             if warming:
-                yield painting, losses | {"rebuild": F.l1_loss(fake, wearing) / area, "shape": shape[plain].mean()}
+                yield (
+                    generator_optimiser,
+                    losses | {"rebuild": F.l1_loss(fake, wearing) / area, "shape": shape[plain].mean()},
+                )
                 return
 
-            window = (4 * region).clamp(max=1)  # the critic sees only the region, or it would learn who is who
+            # The discriminator sees only the region, or it would learn who is who.
+            window = (4 * region).clamp(max=1)
             trust = 1 if hosts is examples else _ROUGH
             losses["rebuild"] = F.l1_loss(fake[free:], wearing[free:]) / area
             losses["shape"] = trust * shape[worn].mean() + self.outline_weight * shape[plain].mean()
             losses["region"] = self.region_weight * (F.softplus(logits + 2) * (1 - window)).mean() / area
             losses["opacity"] = self.opacity_weight * (alpha * (1 - alpha)).mean() / area
-            losses["adversarial"] = self.adversarial_weight * verdict_loss(critic(fake * window, variant), True)
-            yield painting, losses
+            losses["adversarial"] = self.adversarial_weight * adversarial_loss(
+                discriminator(fake * window, variant), True
+            )
+            yield generator_optimiser, losses
             shown = torch.cat([wearing[worn] * window[worn], fake[plain].detach() * window[plain]])
-            yield judging, {"critic": critic_loss(critic(shown, variant))}
+            yield discriminator_optimiser, {"discriminator": discriminator_loss(discriminator(shown, variant))}
 
-        return Job(generator, [painting, judging], step, self.steps, [encoder, critic], flat_then_linear, 0.05)
+        steps = self.steps or _enough_steps(data, variants)
+        optimisers = [generator_optimiser, discriminator_optimiser]
+        return Job(generator, optimisers, step, steps, [encoder, discriminator], flat_then_linear, ema_share=0.05)
 
 
-def _pairs(lessons: Lessons, variant: str) -> tuple[Pairs, Pairs]:
+def _enough_steps(data: TrainingData, variants: Sequence[str]) -> int:
+    """Drawings come with exact outlines, and are learned far sooner than photos."""
+    real = sum(len(data.real(variant)) > 0 for variant in variants)
+    steps = real * _STEPS_PER_REAL + (len(variants) - real) * _STEPS_PER_DRAWN
+    return max(steps, _FEWEST_STEPS_IF_REAL) if real else steps
+
+
+def _pairs(data: TrainingData, variant: str) -> tuple[Pairs, Pairs]:
     """Pairs whose plain side is real, and pairs whose worn side is. With no real example, drawings serve as both."""
-    plain, real, region = lessons.plain, lessons.real(variant), lessons.region(variant)
+    plain, real, region = data.plain, data.real(variant), data.region(variant)
     if can_paint([Overlay()], variant):
         hosts = Pairs.drawn(plain, variant, region)
     else:

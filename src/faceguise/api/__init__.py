@@ -1,0 +1,1 @@
+"""The Python API: jobs on ordinary photos, which need no workspace."""

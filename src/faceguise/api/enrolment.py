@@ -1,0 +1,146 @@
+"""Building a gallery from plain photos and their synthetic variants."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from faceguise.api.generate import load_painter, paint_photo
+from faceguise.core.names import PLAIN, person_name, variant_name
+from faceguise.core.parallel import thread_map
+from faceguise.core.progress import say, summary, track
+from faceguise.core.records import EMBEDDER_FILE, GALLERY_FILE
+from faceguise.errors import FaceguiseError, UnusablePhoto
+from faceguise.faces.cropping import find_subject
+from faceguise.faces.detector import Detector
+from faceguise.faces.geometry import Face
+from faceguise.files import locked, seed_from
+from faceguise.photos.catalog import Photo, scan
+from faceguise.recognition.embedders import Embedder, EmbedderSettings, load_embedder
+from faceguise.recognition.gallery import Gallery
+from faceguise.synthesis.overlay import Overlay
+from faceguise.synthesis.painter import Painter, plan
+
+DEFAULT_VARIANTS = ("mask", "sunglasses")
+COPIES = 6
+EmbedderChoice = str | Path | EmbedderSettings
+
+
+def embedder_settings(choice: EmbedderChoice) -> EmbedderSettings:
+    """With an absolute path, since a gallery is opened from other folders too."""
+    settings = choice if isinstance(choice, EmbedderSettings) else EmbedderSettings(source=str(choice))
+    path = Path(settings.source)
+    return settings.model_copy(update={"source": str(path.resolve())}) if path.is_file() else settings
+
+
+def gallery_file(path: Path) -> Path:
+    """A gallery may be named by its folder, or by the folder that `faceguise export` wrote."""
+    if not path.is_dir():
+        return path
+    exported = path / "recogniser" / GALLERY_FILE
+    return exported if exported.is_file() else path / GALLERY_FILE
+
+
+def open_gallery(path: Path, choice: EmbedderChoice | None = None) -> tuple[Gallery, Embedder]:
+    """The gallery, and the embedder that made it."""
+    path = gallery_file(path)
+    gallery = Gallery.load(path)
+    settings = EmbedderSettings(**gallery.embedder["settings"])
+    if choice is not None:
+        settings = embedder_settings(choice)
+    elif settings.source == EMBEDDER_FILE:
+        settings = settings.model_copy(update={"source": str(path.with_name(EMBEDDER_FILE))})
+    embedder = load_embedder(settings)
+    if embedder.identity != gallery.embedder["identity"]:
+        raise FaceguiseError(
+            f"{path} was made with another embedder ({gallery.embedder['settings']['source']}) than "
+            f"{settings.source} is now, so their scores can't be compared. Use that one, or enrol again."
+        )
+    return gallery, embedder
+
+
+@dataclass(frozen=True)
+class Enroller:
+    embedder: Embedder
+    painters: Sequence[Painter]
+    variants: Sequence[str] = DEFAULT_VARIANTS
+    copies: int = COPIES
+
+    def rows(self, photo: Photo, image: np.ndarray, face: Face) -> list[tuple[str, str, np.ndarray]]:
+        """Person, variant and embedding of the photo and of each painting of it."""
+        image, face = face.surroundings(image)
+        rows = [(photo.person, photo.variant, self.embedder.embed_face(image, face))]
+        for variant in self.variants if photo.variant == PLAIN else ():
+            for copy in range(self.copies):
+                painted = paint_photo(
+                    image, [face], self.painters, variant, seed_from(photo.person, photo.path.name, copy)
+                )
+                rows.append((photo.person, variant, self.embedder.embed_face(painted, face)))
+        return rows
+
+    def gallery(self, photos: Sequence[Photo], aligned: bool = False) -> tuple[Gallery, list[Photo]]:
+        """The gallery, and each photo with the reason that it was skipped, if it was."""
+        detector = Detector()
+
+        def attempt(photo: Photo) -> tuple[Photo, list[tuple[str, str, np.ndarray]]]:
+            try:
+                if not photo.person and not photo.skipped:
+                    raise UnusablePhoto("no person")
+                image, face = find_subject(photo, detector, aligned)
+                if face.doubtful and not photo.box:
+                    raise UnusablePhoto("no face found")
+                return photo, self.rows(photo, image, face)
+            except UnusablePhoto as error:
+                return replace(photo, skipped=str(error)), []
+
+        results = list(track(thread_map(attempt, photos), "Enrolling", len(photos)))
+        outcomes, rows = [photo for photo, _ in results], [row for _, found in results for row in found]
+        if not rows:
+            raise FaceguiseError(f"Nobody could be enrolled: {summary(photo.skipped for photo in outcomes)}.")
+        people, variants, embeddings = zip(*rows, strict=True)
+        gallery = Gallery.of(people, variants, np.stack(embeddings)).made_by(self.embedder)
+        return gallery.with_files((photo.person, file) for photo in photos if (file := photo.content_hash())), outcomes
+
+
+def enroll(
+    photos: Path,
+    out: Path,
+    embedder: EmbedderChoice | None = None,
+    augment: Sequence[str] = DEFAULT_VARIANTS,
+    models: Sequence[str | Path] = (),
+    replace_people: bool = False,
+    aligned: bool = False,
+) -> list[Photo]:
+    """Add the people in `photos` to the gallery `out`, and return every file with its `skipped` reason.
+
+    `models` paint the variants that they know, and the overlay the rest.
+    """
+    painters = [*map(load_painter, models), Overlay()]
+    variants = [variant_name(name) for name in augment]
+    for variant in variants:
+        plan(painters, variant)
+    out, files = gallery_file(out), scan(photos)
+    with locked(out):
+        earlier, chosen = (
+            open_gallery(out, embedder)
+            if out.exists()
+            else (None, load_embedder(embedder_settings(embedder or "facenet")))
+        )
+        gallery, outcomes = Enroller(chosen, painters, variants).gallery(files, aligned)
+        if earlier:
+            gallery = earlier.without(gallery.people if replace_people else ()).plus(gallery)
+        gallery.save(out)
+    if left_out := sorted({photo.person for photo in outcomes} - {*gallery.people, ""}):
+        say(f"Not enrolled, for want of a usable photo: {', '.join(left_out)}.")
+    say(f"{out} holds {len(gallery.people)} people. Files: {summary(photo.skipped for photo in outcomes)}.")
+    return outcomes
+
+
+def remove_people(gallery: Path, people: Sequence[str]) -> None:
+    path, names = gallery_file(gallery), [person_name(name) for name in people]
+    with locked(path):
+        enrolled = Gallery.load(path)
+        if unknown := [name for name in names if name not in enrolled.people]:
+            raise FaceguiseError(f"{unknown[0]!r} is not in {gallery}. Nobody was removed.")
+        enrolled.without(names).save(path)

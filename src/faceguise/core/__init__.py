@@ -1,0 +1,1 @@
+"""What every floor needs: settings, records, messages, devices and cores."""

@@ -1,1 +1,0 @@
-"""Reading photos, finding faces, splitting people, and storing crops."""

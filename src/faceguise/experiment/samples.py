@@ -1,0 +1,32 @@
+"""Before-and-after pictures of a pool."""
+
+from pathlib import Path
+
+import numpy as np
+
+from faceguise.faces.store import FaceSet
+from faceguise.filtering.automatic import sources_of
+from faceguise.filtering.verdicts import KEPT
+from faceguise.photos.images import grid, resize_all, write_image
+
+COLUMNS = 10
+
+
+def before_and_after(pool: FaceSet, real: FaceSet) -> np.ndarray:
+    """Sources above their results, of as many different people as possible."""
+    shuffled = pool[np.random.default_rng(0).permutation(len(pool))]
+    some = shuffled[np.argsort(shuffled.table.groupby("person").cumcount().to_numpy(), stable=True)[:COLUMNS]]
+    known, sources = sources_of(some, real)
+    before = np.full_like(some.images(), 255)
+    if len(known):
+        before[known] = sources.images()
+    return grid([resize_all(row, min(max(96, pool.size), 128)) for row in (before, some.images())])
+
+
+def write_pool_samples(scored: FaceSet, real: FaceSet, folder: Path) -> None:
+    """`kept-N.png` and `rejected-N.png` for the Nth variant in alphabetical order."""
+    for number, variant in enumerate(sorted(set(scored.table.variant))):
+        images = scored.where(variant=variant)
+        for name, chosen in (("kept", images.table.verdict == KEPT), ("rejected", images.table.verdict != KEPT)):
+            if chosen.any():
+                write_image(folder / f"{name}-{number}.png", before_and_after(images[chosen], real))

@@ -1,1 +1,0 @@
-"""ONNX files: writing, checking and running them."""

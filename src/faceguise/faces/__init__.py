@@ -1,0 +1,1 @@
+"""Finding and cropping faces, splitting people, and storing crops."""

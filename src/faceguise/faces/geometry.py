@@ -1,0 +1,121 @@
+"""Where a face is, and the affine maps between a photo and its face crop.
+
+Coordinates are continuous: the first pixel covers 0 to 1. A *frame* is a 2x3 matrix that maps the unit square
+of a crop into the photo, so it does not depend on the crop's size in pixels.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import cv2
+import numpy as np
+
+Crop = Literal["box", "aligned", "none"]
+EmbedderCrop = Literal["box", "aligned", "stretched"]
+
+# Eyes, nose tip and mouth corners in an aligned crop: ArcFace's template, which most ONNX embedders expect.
+TEMPLATE = np.array([[38.29, 51.70], [73.53, 51.50], [56.03, 71.74], [41.55, 92.37], [70.73, 92.20]]) / 112
+# Where the landmarks of a frontal face typically lie in a box crop.
+TYPICAL_LANDMARKS = np.array([[0.35, 0.41], [0.65, 0.41], [0.50, 0.57], [0.37, 0.72], [0.63, 0.72]])
+BOX_MARGIN = 0.1
+# FaceNet learned from tall face boxes stretched to squares, and does better on those.
+STRETCH = np.array([0.84, 1.1])
+
+
+@dataclass(frozen=True)
+class Face:
+    box: np.ndarray  # left, top, right, bottom
+    landmarks: np.ndarray  # (5, 2)
+    confidence: float
+    given: np.ndarray | None = None  # a box from the user, which is then the crop
+
+    @property
+    def doubtful(self) -> bool:
+        """A given crop in which the detector sees nothing like a face."""
+        return self.confidence < 0.02
+
+    def surroundings(self, photo: np.ndarray) -> tuple[np.ndarray, "Face"]:
+        """The part of the photo around this face, and the face within it."""
+        reach = (self.box[2:] - self.box[:2]).max() * 0.6
+        left, top, right, bottom = bounds(self.box.reshape(2, 2) + np.array([[-reach], [reach]]), photo.shape)
+        if self.given is not None:
+            return photo, self
+        corner = np.array([left, top])
+        return photo[top:bottom, left:right], Face(
+            self.box - np.tile(corner, 2), self.landmarks - corner, self.confidence
+        )
+
+    def frame(self, crop: Crop | EmbedderCrop) -> np.ndarray:
+        if crop == "aligned":
+            return similarity(TEMPLATE, self.landmarks)
+        if crop != "stretched" and self.given is not None:
+            return np.column_stack([np.diag(self.given[2:] - self.given[:2]), self.given[:2]])
+        axes = np.eye(2) * (self.box[2:] - self.box[:2]).max() * (1 + BOX_MARGIN)
+        if crop == "stretched":
+            upright = self.frame("aligned")[:, :2]
+            axes = upright / (math.hypot(*upright[:, 0]) or 1) @ axes * STRETCH
+        return np.column_stack([axes, (self.box[:2] + self.box[2:] - axes.sum(1)) / 2])
+
+    @classmethod
+    def of_crop(cls, size: int, landmarks: np.ndarray) -> "Face":
+        """The face in a box crop, whose landmarks are fractions of it."""
+        half = np.array([-1, -1, 1, 1]) * size / 2
+        return cls(size / 2 + half / (1 + BOX_MARGIN), landmarks * size, 1, size / 2 + half)
+
+    def landmarks_in(self, frame: np.ndarray) -> np.ndarray:
+        return transform(invert(frame), self.landmarks)
+
+
+def transform(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return points @ matrix[:, :2].T + matrix[:, 2]
+
+
+def invert(matrix: np.ndarray) -> np.ndarray:
+    return cv2.invertAffineTransform(matrix)
+
+
+def similarity(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The rotation, scale and shift that best map one set of points onto another."""
+    a, b = source @ [1, 1j], target @ [1, 1j]
+    turn = np.vdot(a - a.mean(), b - b.mean()) / np.vdot(a - a.mean(), a - a.mean())
+    shift = b.mean() - turn * a.mean()
+    return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
+
+
+def _between_pixels(frame: np.ndarray, size: int) -> np.ndarray:
+    """`frame` as OpenCV wants it: from crop pixel indices to photo pixel indices."""
+    linear = frame[:, :2] / size
+    return np.column_stack([linear, frame[:, 2] + linear.sum(1) / 2 - 0.5])
+
+
+def cut(image: np.ndarray, frame: np.ndarray, size: int, densest: int = 16) -> np.ndarray:
+    """Cut the crop that `frame` describes. Large faces are sampled densely and averaged, against aliasing."""
+    dense = size * min(max(math.ceil(math.hypot(*frame[:, 0]) / size - 0.25), 1), densest)
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    matrix = _between_pixels(frame, dense)
+    crop = cv2.warpAffine(image, matrix, (dense, dense), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return crop if dense == size else cv2.resize(crop, (size, size), interpolation=cv2.INTER_AREA)
+
+
+def bounds(points: np.ndarray, shape: tuple[int, ...]) -> tuple[int, int, int, int]:
+    """The whole pixels around `points`, clipped to an image of `shape`."""
+    low, high = points.min(0).tolist(), points.max(0).tolist()
+    left, right = (min(max(int(x), 0), shape[1]) for x in (low[0], high[0] + 1))
+    top, bottom = (min(max(int(y), 0), shape[0]) for y in (low[1], high[1] + 1))
+    return left, top, right, bottom
+
+
+def paste(photo: np.ndarray, frame: np.ndarray, before: np.ndarray, after: np.ndarray, alpha: np.ndarray) -> None:
+    """Put the edit from crop `before` to crop `after` into `photo`. Pixels with no alpha keep their values."""
+    size = len(alpha)
+    left, top, right, bottom = bounds(transform(frame, np.array([[0, 0], [0, 1], [1, 0], [1, 1]])), photo.shape)
+    if right <= left or bottom <= top:
+        return
+    cover = alpha[..., None].astype(np.float32) / 255
+    paint = after - (1 - cover) * before  # the edit's own colour, premultiplied
+    layer = np.dstack([paint, cover]).astype(np.float32)
+    matrix = _between_pixels(frame, size) - [[0, 0, left], [0, 0, top]]
+    layer = cv2.warpAffine(layer, matrix, (right - left, bottom - top), flags=cv2.INTER_LINEAR)
+    region = photo[top:bottom, left:right]
+    region[:] = (region * (1 - layer[..., 3:]) + layer[..., :3]).round().clip(0, 255)

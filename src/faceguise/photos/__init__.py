@@ -1,0 +1,1 @@
+"""Photos as files: images, video, catalogues, layouts, archives and sheets."""

@@ -1,0 +1,79 @@
+"""What users take away from a run, as ordinary files."""
+
+import shutil
+from pathlib import Path, PurePosixPath
+
+from faceguise.core.progress import say
+from faceguise.core.records import FILE_NAME, GENERATOR_FILE
+from faceguise.errors import FaceguiseError
+from faceguise.faces.store import FaceSet
+from faceguise.files import atomic, file_digest, read_json, safe_name, write_json
+from faceguise.filtering.verdicts import KEPT, Verdicts
+from faceguise.photos.images import encode_image
+from faceguise.photos.sheets import write_sheet
+from faceguise.workspace.layout import Workspace
+from faceguise.workspace.params import Params
+from faceguise.workspace.results import filtered_pool, generator_records, pool_record
+
+CONTENTS = "contents.json"
+MANIFEST_COLUMNS = ["path", "person", "variant", "method", "source", "seed"]
+
+
+def export_results(workspace: Workspace, out: Path, int8: bool = False) -> None:
+    """Write `images/<method>/<person>/<variant>/`, `generators/` and `recogniser/`."""
+    params = Params.read(workspace.params)
+    if not (workspace.recogniser / FILE_NAME).exists():
+        raise FaceguiseError("There are no results to export yet. Run `dvc repro` first.")
+    _refuse_to_overwrite(out)
+    with atomic(out.resolve()) as draft:
+        shutil.copytree(workspace.recogniser, draft / "recogniser", copy_function=shutil.copyfile)
+        rows = [row for method in params.methods for row in _write_images(workspace, method, draft)]
+        write_sheet(draft / "manifest.csv", MANIFEST_COLUMNS, rows)
+        generators = _write_generators(workspace, params, draft / "generators", int8)
+        files = (path for path in draft.rglob("*") if path.is_file())
+        write_json(draft / CONTENTS, sorted(map(file_digest, files)))
+    say(f"Wrote {len(rows)} images, {generators} generators and the recogniser to {out}.")
+
+
+def _refuse_to_overwrite(out: Path) -> None:
+    """An earlier export is replaced whole, so it must hold nothing that the user has added or changed."""
+    ours = set(read_json(out / CONTENTS)) if (out / CONTENTS).is_file() else set()
+    for path in [out, *out.rglob("*")]:
+        tolerated = ours and (path == out / CONTENTS or path.name == ".DS_Store" or path.suffix == ".lock")
+        if path.is_file() and not tolerated and file_digest(path) not in ours:
+            raise FaceguiseError(f"{path} is not as an export left it, and would be lost. Choose a new folder.")
+
+
+def _write_images(workspace: Workspace, method: str, out: Path) -> list[dict[str, str]]:
+    """A person's verdict on an image overrules the automatic filter's."""
+    pool, rows = filtered_pool(workspace, method), []
+    verdicts = Verdicts(workspace.review, method).read()
+    kept = pool[
+        [verdicts.get(image, auto == KEPT) for image, auto in zip(pool.table.id, pool.table.verdict, strict=True)]
+    ]
+    for some in kept.batches(256):
+        for row, image in zip(some.table.to_dict("records"), some.images(), strict=True):
+            name = f"{safe_name(PurePosixPath(row['source']).stem[:60])}-{row['id'][:8]}.png"
+            path = Path("images", method, safe_name(row["person"]), safe_name(row["variant"]), name)
+            (out / path).parent.mkdir(parents=True, exist_ok=True)
+            (out / path).write_bytes(encode_image(image))
+            rows.append(row | {"path": path.as_posix(), "method": method})
+    return rows
+
+
+def _write_generators(workspace: Workspace, params: Params, out: Path, int8: bool) -> int:
+    sound = {}
+    for folder, record in generator_records(workspace, params.methods).items():
+        faults = record.faults(pool_record(workspace, record.details.method).least_edit)
+        if not all(faults.values()):
+            sound[folder] = record
+    for folder, record in sound.items():
+        target = out / f"{record.details.method}-{folder.name}"
+        record.save(target)
+        shutil.copyfile(folder / GENERATOR_FILE, target / GENERATOR_FILE)
+        if int8:
+            from faceguise.synthesis.quantise import quantise
+
+            crops = FaceSet.open(workspace.faces).where(use="train").sample(64).images()
+            say(f"{record.name}: {quantise(target / GENERATOR_FILE, target / 'generator-int8.onnx', crops)}")
+    return len(sound)

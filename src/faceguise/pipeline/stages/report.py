@@ -1,0 +1,28 @@
+"""Writes the report, and the metrics and plots that DVC shows."""
+
+import pandas as pd
+
+from faceguise.core.progress import say
+from faceguise.files import write_json
+from faceguise.photos.sheets import write_sheet
+from faceguise.report.pipeline import Findings
+from faceguise.workspace.layout import Workspace
+from faceguise.workspace.params import Params
+from faceguise.workspace.results import Preparation, arm_records, comparison_of, generator_records, pool_records
+
+
+def run(workspace: Workspace, params: Params, name: str) -> None:
+    findings = Findings(
+        preparation=Preparation.of(workspace),
+        variants=params.variants,
+        files=pd.read_csv(workspace.faces / "manifest.csv", dtype=str, keep_default_na=False),
+        comparison=comparison_of(workspace, params),
+        generators=list(generator_records(workspace, params.methods).values()),
+        pools=pool_records(workspace, params.methods),
+        arms=list(arm_records(workspace, params.methods).values()),
+    )
+    findings.write_page(workspace.reports / "index.html")
+    write_json(workspace.reports / "metrics.json", findings.metrics())
+    write_sheet(workspace.reports / "arms.csv", ["arm", "accuracy"], findings.accuracy_rows())
+    write_sheet(workspace.reports / "validation.csv", ["step", "kid", "generator"], findings.validation_rows())
+    say("\n".join([*findings.advice(), f"The report is {workspace.reports / 'index.html'}"]))

@@ -1,0 +1,83 @@
+"""The recommendation in plain words. Every figure in it but the cross-validated one is also in the table of arms."""
+
+from collections.abc import Iterator
+
+from faceguise.core.progress import counted
+from faceguise.experiment.comparison import Comparison
+from faceguise.experiment.recommendation import harms_plain
+from faceguise.metrics.intervals import Interval
+
+FEW_PEOPLE = 10
+
+
+def advice(comparison: Comparison) -> Iterator[str]:
+    yield f"Train on “{comparison.recommended}”. {_why(comparison)}"
+    if comparison.shipped != comparison.recommended:
+        yield f"The final recogniser is fitted on “{comparison.shipped}” instead, as recommendation.ship asks."
+    if expected := comparison.expected:
+        yield _what_to_expect(comparison, expected)
+        yield _on_synthesis(comparison)
+        if expected.people < FEW_PEOPLE:
+            yield f"With only {_people(expected)} tested, small differences can't be told from chance."
+    if comparison.validation_left_out:
+        yield "Validation people are left out of these figures, since they chose a checkpoint or a sweep's winner."
+
+
+def _why(comparison: Comparison) -> str:
+    variants, arm = comparison.outcomes.variants, comparison.recommended
+    if not len(variants):
+        return "That is the default, since no tested person has real photos of a variant to choose by."
+    if arm == comparison.default:
+        reason = "That is the default, and no arm beats it by more than noise."
+    else:
+        lead = variants.mean(arm) - variants.mean(comparison.default)
+        reason = f"It leads the default, “{comparison.default}”, by {100 * lead:.1f} points, which is enough to switch."
+    top = max(variants.correct, key=variants.mean)
+    if variants.mean(top) <= variants.mean(arm):
+        return f"{reason} No arm scores higher."
+    lead = variants.mean(top) - variants.mean(arm)
+    doubt = (
+        "it does worse on plain photos"
+        if harms_plain(comparison.outcomes, top, comparison.default)
+        else "that may be chance"
+    )
+    return f"{reason} “{top}” scores {100 * lead:.1f} points higher, but {doubt}."
+
+
+def _what_to_expect(comparison: Comparison, expected: Interval) -> str:
+    outcomes, arm = comparison.outcomes, comparison.recommended
+    sentences = [
+        f"On {counted(expected.probes, 'real variant photo')} of {_people(expected)} it names "
+        f"{outcomes.variants.mean(arm):.1%}, against {outcomes.variants.mean('none'):.1%} with no augmentation.",
+        f"Expect {expected.mean:.1%} (95% interval {expected.low:.0%} to {expected.high:.0%}): "
+        "that scores each person by the arm that is chosen without them.",
+    ]
+    if len(outcomes.plain):
+        sentences.append(
+            f"On plain photos it changes accuracy by {100 * outcomes.plain.gain(arm, 'none').mean:+.1f} points."
+        )
+    return " ".join(sentences)
+
+
+def _on_synthesis(comparison: Comparison) -> str:
+    variants, control = comparison.outcomes.variants, comparison.best_control
+    if not variants.pool_arms or control is None:
+        return "No pool holds an image of a tested person, so synthesis is not measured."
+    is_pool = comparison.recommended in variants.pool_arms
+    arm = comparison.recommended if is_pool else max(variants.pool_arms, key=variants.mean)
+    gain = variants.gain(arm, control)
+    figures = (
+        f"against the best cheap control, “{control}”, {'it' if is_pool else f'the best pool, “{arm}”,'} has "
+        f"{100 * gain.mean:+.1f} points (interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f})"
+    )
+    if comparison.synthesis_helps:
+        return f"Synthesis helps: {figures}."
+    if gain.low > 0:
+        return f"Synthesis may help: {figures}. With so many arms compared, that could still be chance."
+    if gain.high < 0:
+        return f"Synthesis did not help here: {figures}."
+    return f"These photos can't tell whether synthesis helps: {figures}."
+
+
+def _people(interval: Interval) -> str:
+    return counted(interval.people, "person", "people")

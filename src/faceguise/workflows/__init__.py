@@ -1,1 +1,0 @@
-"""Whole jobs built from the floors below. None needs MLflow, DVC or Optuna."""

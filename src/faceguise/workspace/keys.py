@@ -1,0 +1,40 @@
+"""Hashes of what shapes a result but is no value in `params.yaml`: code, and the files that parameters name."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from faceguise.core.fingerprints import fingerprint
+from faceguise.files import content_digest, digest
+from faceguise.workspace.layout import Workspace
+from faceguise.workspace.params import Params
+
+
+def method_key(workspace: Workspace, params: Params, name: str) -> str:
+    code = fingerprint(f"faceguise.synthesis.methods.{name}", own_file=workspace.method_file(name))
+    return digest(code, files_key(workspace, params.get(f"methods.{name}")))
+
+
+def study_key(workspace: Workspace, params: Params, name: str) -> str:
+    block = params.get(f"studies.{name}")
+    # A study may use a pretrained embedder without naming one.
+    weights = _weights_key(workspace, block.get("embedder") if isinstance(block, dict) else None)
+    return digest(fingerprint(f"faceguise.experiment.studies.{name}"), files_key(workspace, block), weights)
+
+
+def files_key(workspace: Workspace, block: Any) -> str:
+    """The folders and pretrained weights that a block names, at any depth."""
+    if not isinstance(block, dict):
+        return ""
+    keys = [files_key(workspace, value) for _, value in sorted(block.items(), key=str)]
+    if folder := block.get("folder"):
+        keys.append(content_digest(workspace.root / str(folder)))
+    if str(block.get("model")).casefold() == "embedder":
+        keys.append(_weights_key(workspace, block.get("embedder")))
+    return "".join(keys)
+
+
+def _weights_key(workspace: Workspace, embedder: Any) -> str:
+    source = str(embedder.get("source", "facenet") if isinstance(embedder, dict) else "facenet")
+    file = os.environ.get("FACEGUISE_FACENET") if source == "facenet" else source
+    return content_digest(workspace.root / Path(file)) if file else ""
