@@ -26,5 +26,7 @@ test-slow: install
 	.venv/bin/pytest -m slow
 
 # Pins what is installed now. GPU libraries are left to torch, which pins them itself.
+# On macOS, OpenCV is left to pip, since its newest wheels need a newer system than torch does.
 lock:
-	.venv/bin/pip freeze --exclude-editable | grep -Eiv '^(nvidia|cuda|triton)' | sed 's/+.*//' > requirements.lock
+	.venv/bin/pip freeze --exclude-editable | grep -Eiv '^(nvidia|cuda|triton)' \
+		| sed -E 's/\+.*//; s/^(opencv.*)/\1; sys_platform != "darwin"/' > requirements.lock

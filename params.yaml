@@ -36,7 +36,7 @@ filter:
   judge: {steps: 300}
 
 recogniser:
-  model: cnn  # trained from scratch; embedder is pretrained FaceNet
+  model: cnn  # cnn is trained from scratch; embedder is pretrained FaceNet
   seeds: 2
   steps: 400
 

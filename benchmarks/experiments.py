@@ -9,7 +9,7 @@ from pathlib import Path
 
 import typer
 
-from faceguise.photos.sheets import write_sheet
+from faceguise.photos.sheets import read_sheet, write_sheet
 from faceguise.workspace.params import edit_params
 
 FROZEN_CMU = ["--csv", "{data}/cmu-benchmark.csv", "{data}"]
@@ -22,6 +22,7 @@ CYCLEGAN = {"methods": {"cyclegan": {"steps": 2000}}, "filter.judge": {"steps": 
 # From a name to what is imported, the study (or None for the main job), and changes to params.yaml.
 EXPERIMENTS = {
     "cmu": (FROZEN_CMU, None, {}),
+    "cmu-validated": (["--csv", "{sheet}", "{data}"], None, {}),
     "rmfrd": (["{data}/rmfrd"], None, {"faces.size": 96, "recogniser": {"model": "embedder"}}),
     "cmu-detected": (["{data}/faces"], None, {"methods": {"overlay": {}}, "quality.features": "pixels"}),
     "cyclegan-strict": (FROZEN_CMU, "cyclegan", CYCLEGAN),
@@ -74,11 +75,22 @@ def lfw_sheet(people: Path, sheet: Path, with_donors: bool) -> None:
     write_sheet(sheet, ["path", "person", "role"], rows)
 
 
+def validated_cmu_sheet(frozen: Path, sheet: Path) -> None:
+    """The frozen sheet has no validation people, whom a sweep needs. The last four donors become them."""
+    rows = [row for _, row in read_sheet(frozen, "path", {})]
+    chosen = sorted({row["person"] for row in rows if row["role"] == "donor"})[-4:]
+    write_sheet(
+        sheet, list(rows[0]), (row | {"role": "validation"} if row["person"] in chosen else row for row in rows)
+    )
+
+
 def main(name: str, data: Path, workspace: Path):
     source, study, changes = EXPERIMENTS[name]
-    places = {"data": data.resolve(), "sheet": workspace.resolve() / "lfw.csv"}
+    places = {"data": data.resolve(), "sheet": workspace.resolve() / "sheet.csv"}
     subprocess.run(["faceguise", "init", workspace], check=True)
-    if "{sheet}" in source:
+    if name == "cmu-validated":
+        validated_cmu_sheet(places["data"] / "cmu-benchmark.csv", places["sheet"])
+    elif "{sheet}" in source:
         lfw_sheet(places["data"] / "lfw-deepfunneled", places["sheet"], with_donors=study != "dcgan")
     subprocess.run(["faceguise", "import", *(part.format(**places) for part in source)], cwd=workspace, check=True)
     if folder := changes.get("studies.mask_autoencoder", {}).get("folder"):

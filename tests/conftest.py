@@ -6,6 +6,7 @@ import onnx
 import pytest
 from support import TINY, dvc, faceguise, git
 
+from faceguise import enroll
 from faceguise.faces.prepare import FaceSettings, prepare
 from faceguise.faces.splits import Split, SplitSettings
 from faceguise.photos.catalog import scan, write_photos_csv
@@ -71,6 +72,20 @@ def pixel_embedder(tmp_path_factory):
         }"""
     onnx.save(onnx.parser.parse_model(graph), path)
     return path
+
+
+@pytest.fixture(scope="session")
+def enrolled(orl, pixel_embedder, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("enrolled")
+    for person in range(1, 13):
+        shutil.copyfile(orl[0] / f"s{person}/1.pgm", folder / f"s{person}.pgm")
+    enroll(folder, path := folder.with_suffix(".gallery"), pixel_embedder)
+    return folder, path
+
+
+@pytest.fixture
+def gallery(enrolled, tmp_path):
+    return shutil.copyfile(enrolled[1], tmp_path / "people.gallery")
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,11 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import av
 import psutil
+
+from faceguise.photos.filing import all_or_nothing, file_photos
+from faceguise.photos.importer import photos_in
 
 REPOSITORY = Path(__file__).parents[1]
 TINY = {
@@ -66,6 +70,35 @@ def stages_run(done):
 def read_rows(path):
     with path.open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
+
+
+def import_photos(source, data, **options):
+    with photos_in(source, **options) as photos, all_or_nothing(data.parent) as changes:
+        file_photos(photos, data, changes)
+    return photos
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def with_little_disk(size):
+    """The start of a command whose files can't grow past `size` bytes, which fails as a full disk does."""
+    limit = f"import os, resource, sys; resource.setrlimit(resource.RLIMIT_FSIZE, ({size}, {size}))"
+    return sys.executable, "-c", f"{limit}; os.execvp(sys.argv[1], sys.argv[1:])"
+
+
+def write_video(path, frames, codec="mpeg4", rotation=0, options=None):
+    with av.open(path, "w", options=options) as container:
+        stream = container.add_stream(codec, 25)
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.bit_rate = 2_000_000
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+        container.mux(stream.encode())
+    return path
 
 
 def free_port():

@@ -1,15 +1,15 @@
 import shutil
 
-from support import faceguise
+from support import contents, dvc, faceguise, git, read_rows, write_video
 
-from faceguise import enroll, generate
+from faceguise import Identifier, enroll, generate
 from faceguise.faces.store import FaceSet
+from faceguise.files import file_digest
 from faceguise.photos.catalog import scan
+from faceguise.photos.images import read_image
+from faceguise.photos.origins import origin_of
 from faceguise.recognition.gallery import Gallery
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+from faceguise.workspace.exports import refuse_to_overwrite
 
 
 def test_forget_removes_every_image_and_embedding_of_one_person_and_no_other(workspace, pixel_embedder, tmp_path):
@@ -52,3 +52,46 @@ def test_forget_removes_every_image_and_embedding_of_one_person_and_no_other(wor
     assert Gallery.load(workspace / "people").people == ["s4"] and len(list(workspace.glob("painted/s4/*/*"))) == 5
     assert len({photo.person for photo in scan(workspace / "data")}) == 11
     assert "Nothing here holds" in faceguise("forget", "nobody", cwd=workspace, fails=True).stderr
+
+
+def test_forget_finds_pictures_by_what_they_were_made_from_and_whom_they_name(workspace, gallery, orl, tmp_path):
+    for person in ("s1", "s3"):
+        faceguise("generate", f"data/{person}", "--out", "painted", cwd=workspace)
+        faceguise("identify", gallery, f"data/{person}/2.pgm", "--annotate", "marked", cwd=workspace)
+    write_video(tmp_path / "door.mp4", [read_image(orl[0] / "s1/1.pgm")] * 3)
+    faceguise("identify", gallery, tmp_path / "door.mp4", "--annotate", "marked", cwd=workspace)
+    faceguise("generate", orl[0] / "s30/1.pgm", "--out", "strangers", cwd=workspace)
+    faceguise("evaluate", gallery, "data", "--report", "scores.html", cwd=workspace)
+    faceguise(
+        "enroll",
+        "data/photos.csv",
+        "--out",
+        "everyone",
+        "--embedder",
+        Identifier(gallery).embedder.path,
+        "--augment",
+        "none",
+        cwd=workspace,
+    )
+    faceguise("export", "--out", "takeaway", cwd=workspace)
+    changed = git("status", "--porcelain", "--untracked-files=all", cwd=workspace).stdout.splitlines()
+    assert [line for line in changed if not line.endswith(".gitignore")] == []
+
+    account = faceguise("forget", "s1", "--yes", cwd=workspace).stdout
+    removed, remains = account.split("This remains:")
+    assert "10 pictures that faceguise made" in removed and "2 pictures" in removed and "strangers" in remains
+    theirs = {file_digest(path) for path in (workspace / "data/s3").iterdir()}
+    left = [*workspace.glob("painted/*.png"), *workspace.glob("marked/[!.]*")]
+    assert len(left) == 11 and all(origin_of(path).source in theirs for path in left)
+    assert len(read_rows(workspace / "painted/manifest.csv")) == 10
+    assert "s1" not in {row["person"] for row in read_rows(workspace / "takeaway/manifest.csv")}
+    refuse_to_overwrite(workspace / "takeaway")
+
+
+def test_forget_works_once_a_broken_sheet_is_mended(workspace):
+    sheet = workspace / "data/photos.csv"
+    mended = sheet.read_bytes()
+    for content in (mended + b"s1/1.pgm,S1\n", "path,person\nx,Łukasz\n".encode("cp1250"), mended):
+        sheet.write_bytes(content)
+        dvc("commit", "--force", "data.dvc", cwd=workspace)
+    assert "10 photos" in faceguise("forget", "s1", "--yes", cwd=workspace).stdout

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageOps
 from support import python
 
 from faceguise.errors import UnusablePhoto
@@ -15,7 +15,8 @@ from faceguise.faces.cropping import crop_photos
 from faceguise.faces.detector import Detector
 from faceguise.faces.geometry import TEMPLATE, cut, paste, similarity, transform
 from faceguise.photos.catalog import Photo
-from faceguise.photos.images import SYNTHETIC_MARK, encode_image, read_image, resize
+from faceguise.photos.images import encode_image, read_image, resize
+from faceguise.photos.origins import SYNTHETIC_MARK
 
 
 def saved(image, kind, **options):
@@ -55,6 +56,22 @@ def test_every_form_gives_the_same_face_whatever_its_extension(form, portrait, t
     clean, copy = crop_photos([Photo(tmp_path / name, name) for name in ("clean", "copy.TXT")], "aligned", 64)
     assert np.abs(copy.image.astype(int) - clean.image).mean() < 3
     assert np.abs(copy.landmarks - clean.landmarks).max() < 0.02
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_comes_out_as_pillow_turns_it(orientation, kind, portrait):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    content = saved(Image.fromarray(portrait), kind, exif=exif)
+    assert np.array_equal(read_image(content), ImageOps.exif_transpose(Image.open(io.BytesIO(content))))
+
+
+def test_a_tag_of_the_wrong_type_does_not_stop_a_photo_from_being_turned(portrait):
+    tags = struct.pack("<HHI4s", 0x0112, 3, 1, b"\6") + struct.pack("<HHI4s", 0x011A, 2, 3, b"72")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(4)
+    content = saved(Image.fromarray(np.rot90(portrait)), "JPEG", exif=exif, quality=100)
+    assert np.abs(read_image(content).astype(int) - portrait).max() < 4
 
 
 def test_transparent_pixels_are_white():

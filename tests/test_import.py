@@ -6,13 +6,12 @@ import zipfile
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import read_rows
+from support import contents, import_photos, read_rows
 
 from faceguise.errors import FaceguiseError
 from faceguise.files import safe_name
 from faceguise.photos.catalog import read_photos_csv, scan
 from faceguise.photos.images import encode_image
-from faceguise.photos.importer import import_photos
 from faceguise.photos.sheets import read_sheet, write_sheet
 
 CLEAN = "path,person,variant\na.jpg,007,plain\nb c.jpg,NA,mask\nd/é.jpg,Zoë Müller,glasses+mask\n"
@@ -27,6 +26,10 @@ SAVED_AS = {
     .encode(),
     "backslashes": CLEAN.replace("/", "\\").encode(),
 }
+
+
+def zipped(folder):
+    return folder.parent / shutil.make_archive(folder, "zip", folder)
 
 
 def labels(photos):
@@ -153,3 +156,104 @@ def test_an_archive_that_grows_too_much_is_refused(tmp_path):
         archive.writestr("a/1.jpg", bytes(2**27))
     with pytest.raises(FaceguiseError, match="limit"):
         import_photos(tmp_path / "bomb.zip", tmp_path / "data")
+
+
+@pytest.mark.parametrize(
+    ("names", "options", "expected"),
+    [
+        (["Ada/IMG_1.jpg", "Ada/IMG_2.jpg", "Ada/mask/IMG_3.png"], {}, ["Ada mask", "Ada plain", "Ada plain"]),
+        (["Ada/DSC01.jpg", "Ada/20240131_101500.jpg"], {}, ["Ada plain", "Ada plain"]),
+        (["Ada/ada1.jpg", "Ada/Ada at home.jpg"], {}, ["Ada plain", "Ada plain"]),
+        (["Ada/1.jpg", "Ada/2.jpg"], {"format": "one-person"}, ["Ada plain", "Ada plain"]),
+        (["staff/1.jpg", "staff/2.jpg"], {"format": "folders"}, ["1 plain", "2 plain"]),
+        (["staff/Ada.jpg", "staff/Bo.jpg"], {}, ["Ada plain", "Bo plain"]),
+        (["staff/Ada/IMG_1.jpg"], {}, ["Ada plain"]),
+        (["_examples/cap/1.jpg"], {}, [" cap"]),
+        (["Ada/x.jpg", "Ada/y.jpg"], {"pattern": "{person}/*.jpg"}, ["Ada plain", "Ada plain"]),
+    ],
+)
+def test_an_archives_only_folder_may_be_a_person_or_a_wrapper(names, options, expected, portrait, tmp_path):
+    import_photos(zipped(make_files(tmp_path / "in", names, portrait)), tmp_path / "data", **options)
+    assert list(map(" ".join, labels(scan(tmp_path / "data")))) == expected
+
+
+@pytest.mark.parametrize("names", [["Ada/1.jpg", "Ada/2.jpg"], ["Ada/front.jpg", "Ada/left_side.jpg"]])
+def test_an_archive_that_could_be_either_is_refused(names, portrait, tmp_path):
+    with pytest.raises(FaceguiseError, match="one person or hold several"):
+        import_photos(zipped(make_files(tmp_path / "in", names, portrait)), tmp_path / "data")
+
+
+def test_one_persons_folder_gives_nobody_a_cameras_name(portrait, tmp_path):
+    folder = make_files(tmp_path / "Ada", ["IMG_1.jpg", "mask/2.jpg"], portrait)
+    assert labels(scan(folder)) == []
+    with pytest.raises(FaceguiseError, match="--format one-person"):
+        import_photos(folder, tmp_path / "data")
+    import_photos(folder, tmp_path / "data", format="one-person")
+    assert labels(scan(tmp_path / "data")) == [("Ada", "mask"), ("Ada", "plain")]
+
+
+def test_names_in_a_zip_without_the_utf8_flag(portrait, tmp_path):
+    archive = zipped(make_files(tmp_path / "in", ["Jos__/1.jpg", "Bo/1.jpg"], portrait))
+    content = archive.read_bytes()
+    archive.write_bytes(content.replace(b"Jos__", "Josés".encode("cp850")))
+    with pytest.raises(FaceguiseError, match="encoding is ambiguous"):
+        import_photos(archive, tmp_path / "data")
+    archive.write_bytes(content.replace(b"Jos__", "José".encode()))
+    import_photos(archive, tmp_path / "data")
+    assert labels(scan(tmp_path / "data")) == [("Bo", "plain"), ("José", "plain")]
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("Łukasz", "cp1250"), ("Dvořák", "cp1250"), ("Анна", "cp1251")])
+def test_a_sheet_in_another_windows_encoding_is_never_misread(name, encoding, tmp_path):
+    (tmp_path / "photos.csv").write_bytes(f"path,person\na.jpg,{name}\n".encode(encoding))
+    with pytest.raises(FaceguiseError, match="Save it as UTF-8"):
+        read_photos_csv(tmp_path / "photos.csv")
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("Ada,plain,,,,", "Bo,plain,,,,"),
+        ("Ada,plain,,,,", "Ada,mask,,,,"),
+        (",mask,,,,", "Ada,mask,,,,"),
+        ("Ada,plain,1,1,50,50", "Ada,plain,9,9,60,60"),
+        ("Ada,plain,1,1,50,50", "Bo,plain,1,1,50,50"),
+    ],
+)
+def test_importing_a_corrected_label_replaces_the_old_one(first, second, portrait, tmp_path):
+    source = make_files(tmp_path / "in", ["a.jpg", "b.jpg"], portrait)
+    for row in (first, second):
+        (source / "photos.csv").write_text(f"path,person,variant,left,top,right,bottom\na.jpg,{row}\nb.jpg,Cy\n")
+        wanted = import_photos(source, tmp_path / "data")
+    found = scan(tmp_path / "data")
+    assert len(found) == 2 and {(p.person, p.variant, p.box) for p in found} == {
+        (p.person, p.variant, p.box) for p in wanted
+    }
+
+
+def test_a_second_face_in_a_group_photo_replaces_nothing(portrait, tmp_path):
+    source = make_files(tmp_path / "in", ["a.jpg"], portrait)
+    for row in ("Ada,1,1,40,40", "Bo,50,1,90,40"):
+        (source / "photos.csv").write_text(f"path,person,left,top,right,bottom\na.jpg,{row}\n")
+        import_photos(source, tmp_path / "data")
+    assert labels(scan(tmp_path / "data")) == [("Ada", "plain"), ("Bo", "plain")]
+
+
+def test_importing_the_folders_again_keeps_what_the_sheet_said(portrait, tmp_path):
+    source = make_files(tmp_path / "in", ["Ada/1.jpg"], portrait)
+    (tmp_path / "sheet.csv").write_text("path,person,role,camera\nAda/1.jpg,Ada,donor,door\n")
+    import_photos(source, tmp_path / "data", sheet=tmp_path / "sheet.csv")
+    import_photos(source, tmp_path / "data")
+    assert [(photo.role, photo.columns) for photo in scan(tmp_path / "data")] == [("donor", {"camera": "door"})]
+
+
+@pytest.mark.parametrize(("row", "cause"), [("ada,", "letter case"), ("Ada,enrolled", "one role")])
+def test_a_refused_import_changes_nothing(row, cause, portrait, tmp_path):
+    source = make_files(tmp_path / "in", ["1.jpg", "2.jpg", "3.jpg"], portrait)
+    (source / "photos.csv").write_text("path,person,role\n1.jpg,Ada,donor\n2.jpg,Bo,\n")
+    import_photos(source, tmp_path / "data")
+    before = contents(tmp_path / "data")
+    (source / "photos.csv").write_text(f"path,person,role\n2.jpg,Cy,\n3.jpg,{row}\n")
+    with pytest.raises(FaceguiseError, match=cause):
+        import_photos(source, tmp_path / "data")
+    assert contents(tmp_path / "data") == before and not (tmp_path / "data/Cy").exists()

@@ -13,7 +13,8 @@ from support import REPOSITORY, faceguise, read_rows
 from faceguise import FaceguiseError, RandomVariant, generate
 from faceguise.faces.detector import Detector
 from faceguise.faces.geometry import TEMPLATE
-from faceguise.photos.images import SYNTHETIC_MARK, read_image, resize, write_image
+from faceguise.photos.images import read_image, resize, write_image
+from faceguise.photos.origins import SYNTHETIC_MARK
 from faceguise.synthesis.method import method_class
 from faceguise.synthesis.onnx_generator import TOLERANCE, write_generator
 from faceguise.synthesis.overlay import Overlay
@@ -68,13 +69,6 @@ def test_generate_keeps_structure_and_resolution_and_accounts_for_every_file(por
     for path in outputs:
         assert path.parent.name == "a b" and read_image(path).shape == portrait.shape
         assert SYNTHETIC_MARK.encode() in path.read_bytes() and b"Secret Camera" not in path.read_bytes()
-
-
-def test_generate_never_overwrites_a_users_photo(portrait, tmp_path):
-    write_image(tmp_path / "in/x.png", portrait)
-    Image.fromarray(portrait).save(theirs := tmp_path / "x_mask_0.png")
-    assert "output name taken" in generate(tmp_path / "in", tmp_path)[0]["reason"]
-    assert (read_image(theirs) == portrait).all()
 
 
 def test_a_generator_paints_every_face_and_leaves_the_rest(generator, portrait, tmp_path):

@@ -5,27 +5,13 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
+from PIL import Image
 from support import faceguise
 
-from faceguise import EmbedderSettings, FaceguiseError, Identifier, enroll, evaluate, remove_people
+from faceguise import EmbedderSettings, FaceguiseError, Identifier, enroll, evaluate, generate, remove_people
 from faceguise.photos.images import read_image, write_image
-from faceguise.photos.video import Video, video_writer
 from faceguise.recognition.facenet import load_facenet
 from faceguise.recognition.gallery import Gallery
-
-
-@pytest.fixture(scope="module")
-def enrolled(orl, pixel_embedder, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("enrolled")
-    for person in range(1, 13):
-        shutil.copyfile(orl[0] / f"s{person}/1.pgm", folder / f"s{person}.pgm")
-    enroll(folder, path := folder.with_suffix(".gallery"), pixel_embedder)
-    return folder, path
-
-
-@pytest.fixture
-def gallery(enrolled, tmp_path):
-    return shutil.copyfile(enrolled[1], tmp_path / "people.gallery")
 
 
 def test_identify_names_every_face_and_says_why_not(gallery, orl, portrait, tmp_path):
@@ -43,13 +29,25 @@ def test_identify_names_every_face_and_says_why_not(gallery, orl, portrait, tmp_
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["group.png.identified.jpg"]
 
 
-def test_identify_reads_and_annotates_video(gallery, portrait, tmp_path):
-    with video_writer(tmp_path / "clip.mp4", 10) as append:
-        for _ in range(6):
-            append(portrait)
-    matches = list(Identifier(gallery).files(tmp_path / "clip.mp4", tmp_path / "out", every=2))
-    assert [(match.frame, match.person) for match in matches] == [(0, "s1"), (2, "s1"), (4, "s1")]
-    assert len(list(Video(tmp_path / "out/clip.mp4.identified.mp4").frames())) == 3
+def test_the_api_takes_text_for_paths_and_one_name_for_a_list(enrolled, orl, pixel_embedder, tmp_path):
+    path = str(tmp_path / "x.gallery")
+    enroll(str(enrolled[0]), path, str(pixel_embedder), augment="mask")
+    assert [match.person for match in Identifier(path).files(f"{orl[0]}/s1/1.pgm", str(tmp_path / "out"))] == ["s1"]
+    assert evaluate(path, str(orl[0]))["all"]["probes"] == 12 * 9
+    assert generate(f"{orl[0]}/s1/1.pgm", str(tmp_path / "out"))[0]["output"] == "1_mask_0.png"
+    remove_people(path, "s12")
+    assert len(Identifier(path).gallery.people) == 11
+
+
+def test_every_kind_of_picture_gives_the_same_match(gallery, portrait):
+    identifier, picture = Identifier(gallery), Image.fromarray(portrait)
+    forms = [picture, picture.convert("L"), picture.convert("RGBA"), portrait[..., 0], portrait[..., :1]]
+    forms += [portrait / 255, portrait.astype(np.float32), portrait.astype(np.uint16) * 257, portrait[..., ::-1]]
+    (expected,) = identifier.image(portrait)
+    assert expected.person == "s1" and all(identifier.image(form) == [expected] for form in forms)
+    for wrong in (portrait.transpose(2, 0, 1), portrait / 127.5 - 1, portrait * np.nan, "face.jpg", None):
+        with pytest.raises(FaceguiseError, match="An image"):
+            identifier.image(wrong)
 
 
 def test_a_crop_of_no_face_is_never_embedded_silently(gallery, portrait):

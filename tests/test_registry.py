@@ -2,12 +2,13 @@ import json
 import shutil
 import urllib.request
 from dataclasses import replace
+from importlib import metadata
 
 import mlflow
 import numpy as np
 import onnx
 import pytest
-from support import dvc, faceguise, free_port, git, started
+from support import dvc, faceguise, free_port, git, python, started
 
 from faceguise.core.records import Record
 from faceguise.errors import FaceguiseError
@@ -169,3 +170,23 @@ def test_the_champion_is_served(finished, faces):
         )
         answer = json.load(urllib.request.urlopen(request))
     assert np.shape(answer["predictions"]["result"]) == (1, 32, 32, 3)
+
+
+def test_registering_works_where_onnx_runtime_is_installed_under_another_name(workspace, monkeypatch):
+    def version(name):
+        return found("onnxruntime-gpu" if name == "onnxruntime" else name)
+
+    found = metadata.version
+    monkeypatch.setattr(metadata, "version", version)
+    assert 2 in offer(workspace, 0.01)[0]
+
+
+def test_pips_cuda_libraries_are_loaded_before_the_first_session(finished):
+    script = f"""
+import onnxruntime, pathlib
+onnxruntime.get_available_providers = lambda: ["CUDAExecutionProvider", "CPUExecutionProvider"]
+onnxruntime.preload_dlls = lambda: print("loaded")
+from faceguise.core.runtime import Session
+Session(pathlib.Path("{GENERATOR}/generator.onnx"))
+"""
+    assert "loaded" in python(script, cwd=finished).stderr

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import read_rows
+from support import import_photos, read_rows
 
 from faceguise.experiment.arms import Arm, ArmScorer
 from faceguise.experiment.pools import PoolSettings, paint_all
@@ -15,7 +15,6 @@ from faceguise.faces.prepare import FaceSettings, prepare
 from faceguise.faces.splits import Split, SplitSettings, assign_roles, assign_uses
 from faceguise.photos.catalog import Photo, scan
 from faceguise.photos.images import read_image, write_image
-from faceguise.photos.importer import import_photos
 from faceguise.recognition.settings import RecogniserSettings
 from faceguise.synthesis.overlay import Overlay
 from faceguise.synthesis.training_data import TrainingData

@@ -11,7 +11,7 @@ import mlflow
 import pytest
 from support import REPOSITORY, dvc, faceguise, free_port, git, run, stages_run, started, wait_for
 
-from faceguise.workspace.params import edit_params
+from faceguise.workspace.params import Params, edit_params
 
 pytestmark = pytest.mark.slow
 
@@ -62,6 +62,44 @@ def test_the_retraining_job_compares_and_promotes_only_on_main(workspace, orl, t
     git("switch", "main", cwd=clone)
     assert "Version 2 of faceguise-recogniser is champion" in faceguise("retrain", cwd=clone, **store).stderr
     assert versions() > before and set((tmp_path / "remote").rglob("*")) > stored
+
+
+def test_the_retraining_job_passes_the_storages_endpoint_and_region():
+    (job,) = Params.read(REPOSITORY / ".github/workflows/retrain.yml").get("jobs").values()
+    assert {"AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION"} <= job["steps"][-1]["env"].keys()
+
+
+def test_the_early_check_sees_the_server_as_mlflows_client_does(workspace, tmp_path):
+    certificate, key, port = tmp_path / "certificate.pem", tmp_path / "key.pem", free_port()
+    names = "-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1"
+    run(
+        program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", certificate, *names
+    )
+    server = "mlflow", "server", "--port", port, "--workers", 1, "--allowed-hosts", f"127.0.0.1:{port}"
+    secure = "--uvicorn-opts", f"--ssl-keyfile {key} --ssl-certfile {certificate}"
+    trusted = {"MLFLOW_TRACKING_SERVER_CERT_PATH": str(certificate)}
+
+    def check(host, fails, **variables):
+        uri = f"https://user:secret@{host}:{port}"
+        return faceguise("stage", "code", cwd=workspace, fails=fails, MLFLOW_TRACKING_URI=uri, **variables).stderr
+
+    with started(*server, *secure, port=port, cwd=tmp_path, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false"):
+        assert check("127.0.0.1", False, **trusted) == ""
+        assert "CERTIFICATE_VERIFY_FAILED" in (message := check("127.0.0.1", True)) and "secret" not in message
+        assert "--allowed-hosts" in check("localhost", True, **trusted)
+
+
+def test_a_database_with_no_server_needs_a_shared_place_for_models(workspace, servers):
+    variables, s3 = servers
+    direct = variables | {"MLFLOW_TRACKING_URI": variables["FACEGUISE_OPTUNA_URL"].replace("/optuna", "/mlflow")}
+    assert "tracking.artifacts" in faceguise("stage", "code", cwd=workspace, fails=True, **direct).stderr
+    edit_params(workspace / "params.yaml", {"tracking.artifacts": "s3://team/direct"})
+    shutil.rmtree(workspace / "mlartifacts")
+    faceguise("stage", "register", cwd=workspace, **direct)
+    stored = [item["Key"] for item in s3.list_objects_v2(Bucket="team", Prefix="direct")["Contents"]]
+    assert [key for key in stored if key.endswith(".onnx")] and not (workspace / "mlartifacts").exists()
+    down = {"MLFLOW_TRACKING_URI": f"postgresql+psycopg2://team@127.0.0.1:{free_port()}/mlflow"}
+    assert "does not answer" in faceguise("stage", "code", cwd=workspace, fails=True, **down).stderr
 
 
 @pytest.fixture

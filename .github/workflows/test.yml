@@ -11,7 +11,7 @@ jobs:
     timeout-minutes: 90
     strategy:
       matrix:
-        python: ["3.11", "3.12"]
+        python: ["3.11", "3.14"]
     steps:
       - uses: actions/checkout@v4
         with:

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -53,15 +54,52 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
+    content = path.read_bytes()
+    try:
+        return json.loads(content)
+    except ValueError as error:
+        _refuse_merge_conflict(path, content)
+        raise FaceguiseError(f"{path} is not valid JSON: {error}. Mend it, or restore an earlier copy.") from None
 
 
 def read_user_text(path: Path) -> str:
     """Read a file that an editor or a spreadsheet saved."""
-    decoded = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    content = path.read_bytes()
+    _refuse_merge_conflict(path, content)
+    decoded = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if decoded is None:
-        raise FaceguiseError(f"{path} is not a text file. Save it as UTF-8.")
+        raise FaceguiseError(f"{path} is not text in an encoding that can be told. Save it as UTF-8.")
+    if decoded.encoding == "cp1252":
+        _refuse_ambiguous_letters(path, content)
     return str(decoded)
+
+
+def _refuse_merge_conflict(path: Path, content: bytes) -> None:
+    if marker := re.search(rb"^<{7} ", content, re.MULTILINE):
+        line = content.count(b"\n", 0, marker.start()) + 1
+        raise FaceguiseError(f"{path}, line {line}: git left a merge conflict here. Keep the lines that you want.")
+
+
+def _refuse_ambiguous_letters(path: Path, content: bytes) -> None:
+    """Nothing in a file says which of Windows's encodings it has, and a wrong guess would misspell a name."""
+    for number, line in enumerate(content.splitlines(), 1):
+        western, central = line.decode("cp1252"), line.decode("cp1250", "replace")
+        if western != central:
+            raise FaceguiseError(
+                f"{path}, line {number}: the file is not UTF-8, and its encoding is ambiguous. The line reads "
+                f"{western[:100]!r} in Windows-1252, and {central[:100]!r} in Windows-1250. "
+                "Save it as UTF-8, which Excel calls CSV UTF-8."
+            )
+
+
+def ignore_in_git(folder: Path, *patterns: str) -> None:
+    """If `folder` lies in a repository, keep what we write there out of it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for pattern in patterns if shutil.which("git") else ():
+        asked = subprocess.run(["git", "check-ignore", "--no-index", f"./{pattern}"], cwd=folder, capture_output=True)
+        if asked.returncode == 1:  # 0 if it is ignored already, and 128 outside a repository
+            with (folder / ".gitignore").open("a", encoding="utf-8") as file:
+                file.write("\n" * bool(file.tell()) + re.sub(r"([\[!#])", r"\\\1", pattern) + "\n")
 
 
 def stamp(kind: str) -> dict[str, Any]:
@@ -69,7 +107,7 @@ def stamp(kind: str) -> dict[str, Any]:
 
 
 def check_stamp(header: dict[str, Any], kind: str, path: Path) -> None:
-    if header.get("format") != f"faceguise-{kind}":
+    if not isinstance(header, dict) or header.get("format") != f"faceguise-{kind}":
         raise FaceguiseError(f"{path} is not a faceguise {kind} file.")
     if header["version"] > FORMAT_VERSIONS[kind]:
         raise FaceguiseError(f"{path} was written by a newer faceguise. Upgrade to open it.")

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,13 +16,13 @@ from torch.nn import functional as F
 from faceguise.api.generate import load_painter
 from faceguise.core.devices import autocast, describe_device, device
 from faceguise.core.progress import say, summary
-from faceguise.core.records import EMBEDDER_FILE, Record
+from faceguise.core.records import EMBEDDER_FILE, FILE_NAME, Record
 from faceguise.core.settings import Settings
 from faceguise.errors import FaceguiseError, UnusablePhoto
 from faceguise.faces.cropping import content_id, crop_photos
 from faceguise.faces.geometry import Face, cut
 from faceguise.faces.store import LANDMARK_COLUMNS, FaceSet, ShardWriter
-from faceguise.files import digest
+from faceguise.files import digest, ignore_in_git
 from faceguise.photos.catalog import list_files, scan
 from faceguise.recognition import facenet
 from faceguise.recognition.embedders import FACENET, facenet_weights
@@ -58,13 +59,19 @@ class AdapterRecord(Record):
     details: AdapterDetails = field(default_factory=AdapterDetails)
 
 
-def adapt(photos: Path, out: Path, settings: AdaptSettings = AdaptSettings(), aligned: bool = False) -> AdapterRecord:
+def adapt(
+    photos: str | Path, out: str | Path, settings: AdaptSettings = AdaptSettings(), aligned: bool = False
+) -> AdapterRecord:
     """Write `out/embedder.onnx` and its record."""
+    photos, out = Path(photos), Path(out)
+    _refuse_to_overwrite(out)
     if settings.embedder.lower().endswith(".onnx"):
         raise FaceguiseError("An ONNX embedder can't be trained. Give `facenet` or a FaceNet weights file.")
+    people = sorted({photo.person for photo in scan(photos)} - {""})
     painters = [*map(load_painter, settings.models), Overlay()]
     for variant in settings.variants:
         plan(painters, variant)
+    ignore_in_git(out, EMBEDDER_FILE, FILE_NAME, ".resume-*")
     say(describe_device())
     network = facenet.for_tuning(facenet.load_facenet(facenet_weights(settings.embedder)))
     network.to(device()).to(memory_format=torch.channels_last)
@@ -81,7 +88,6 @@ def adapt(photos: Path, out: Path, settings: AdaptSettings = AdaptSettings(), al
     facenet.write_embedder(network, facenet.SIZE, "stretched", out / EMBEDDER_FILE)
     metrics = {f"{name}_before": value for name, value in before.items()} | after
     metrics |= {"training_s": history.seconds, "faces": len(taught)}
-    people = sorted({photo.person for photo in scan(photos)} - {""})
     details = AdapterDetails(data_hash=digest(faces.table.id.tolist()))
     record = AdapterRecord(
         "adapter", "adapted FaceNet", settings.model_dump(), metrics, history.curves, people, details
@@ -89,6 +95,15 @@ def adapt(photos: Path, out: Path, settings: AdaptSettings = AdaptSettings(), al
     record.save(out)
     resume_from.unlink(missing_ok=True)
     return record
+
+
+def _refuse_to_overwrite(out: Path) -> None:
+    """Only an earlier adaptation is replaced."""
+    with suppress(FaceguiseError, OSError, ValueError):
+        if Record.load(out).kind == "adapter":
+            return
+    if taken := [out / name for name in (EMBEDDER_FILE, FILE_NAME) if (out / name).exists()]:
+        raise FaceguiseError(f"{taken[0]} was not written by `adapt`, and would be lost. Choose a new folder.")
 
 
 def _crops(photos: Path, folder: Path, most: int, aligned: bool) -> FaceSet:

@@ -3,27 +3,30 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
-from faceguise.api.generate import load_painter, paint_photo
+from faceguise.api.generate import load_painter
 from faceguise.core.names import PLAIN, person_name, variant_name
 from faceguise.core.parallel import thread_map
 from faceguise.core.progress import say, summary, track
 from faceguise.core.records import EMBEDDER_FILE, GALLERY_FILE
-from faceguise.errors import FaceguiseError, UnusablePhoto
+from faceguise.errors import FaceguiseError, UnusablePhoto, one_file
 from faceguise.faces.cropping import find_subject
 from faceguise.faces.detector import Detector
 from faceguise.faces.geometry import Face
-from faceguise.files import locked, seed_from
+from faceguise.files import ignore_in_git, locked, seed_from
 from faceguise.photos.catalog import Photo, scan
 from faceguise.recognition.embedders import Embedder, EmbedderSettings, load_embedder
 from faceguise.recognition.gallery import Gallery
 from faceguise.synthesis.overlay import Overlay
 from faceguise.synthesis.painter import Painter, plan
+from faceguise.synthesis.photos import paint_faces
 
 DEFAULT_VARIANTS = ("mask", "sunglasses")
 COPIES = 6
+Name = TypeVar("Name", str, str | Path)
 EmbedderChoice = str | Path | EmbedderSettings
 
 
@@ -34,15 +37,19 @@ def embedder_settings(choice: EmbedderChoice) -> EmbedderSettings:
     return settings.model_copy(update={"source": str(path.resolve())}) if path.is_file() else settings
 
 
-def gallery_file(path: Path) -> Path:
+def _listed(one_or_more: Name | Sequence[Name]) -> Sequence[Name]:
+    return [one_or_more] if isinstance(one_or_more, str | Path) else one_or_more
+
+
+def gallery_file(path: str | Path) -> Path:
     """A gallery may be named by its folder, or by the folder that `faceguise export` wrote."""
-    if not path.is_dir():
+    if not (path := Path(path)).is_dir():
         return path
     exported = path / "recogniser" / GALLERY_FILE
     return exported if exported.is_file() else path / GALLERY_FILE
 
 
-def open_gallery(path: Path, choice: EmbedderChoice | None = None) -> tuple[Gallery, Embedder]:
+def open_gallery(path: str | Path, choice: EmbedderChoice | None = None) -> tuple[Gallery, Embedder]:
     """The gallery, and the embedder that made it."""
     path = gallery_file(path)
     gallery = Gallery.load(path)
@@ -73,9 +80,8 @@ class Enroller:
         rows = [(photo.person, photo.variant, self.embedder.embed_face(image, face))]
         for variant in self.variants if photo.variant == PLAIN else ():
             for copy in range(self.copies):
-                painted = paint_photo(
-                    image, [face], self.painters, variant, seed_from(photo.person, photo.path.name, copy)
-                )
+                painted = image.copy()
+                paint_faces(painted, [face], self.painters, variant, seed_from(photo.person, photo.path.name, copy))
                 rows.append((photo.person, variant, self.embedder.embed_face(painted, face)))
         return rows
 
@@ -87,10 +93,11 @@ class Enroller:
             try:
                 if not photo.person and not photo.skipped:
                     raise UnusablePhoto("no person")
-                image, face = find_subject(photo, detector, aligned)
-                if face.doubtful and not photo.box:
-                    raise UnusablePhoto("no face found")
-                return photo, self.rows(photo, image, face)
+                with one_file():
+                    image, face = find_subject(photo, detector, aligned)
+                    if face.doubtful and not photo.box:
+                        raise UnusablePhoto("no face found")
+                    return photo, self.rows(photo, image, face)
             except UnusablePhoto as error:
                 return replace(photo, skipped=str(error)), []
 
@@ -104,8 +111,8 @@ class Enroller:
 
 
 def enroll(
-    photos: Path,
-    out: Path,
+    photos: str | Path,
+    out: str | Path,
     embedder: EmbedderChoice | None = None,
     augment: Sequence[str] = DEFAULT_VARIANTS,
     models: Sequence[str | Path] = (),
@@ -116,11 +123,11 @@ def enroll(
 
     `models` paint the variants that they know, and the overlay the rest.
     """
-    painters = [*map(load_painter, models), Overlay()]
-    variants = [variant_name(name) for name in augment]
+    painters = [*map(load_painter, _listed(models)), Overlay()]
+    variants = [variant_name(name) for name in _listed(augment)]
     for variant in variants:
         plan(painters, variant)
-    out, files = gallery_file(out), scan(photos)
+    out, files = gallery_file(out), scan(Path(photos))
     with locked(out):
         earlier, chosen = (
             open_gallery(out, embedder)
@@ -130,6 +137,7 @@ def enroll(
         gallery, outcomes = Enroller(chosen, painters, variants).gallery(files, aligned)
         if earlier:
             gallery = earlier.without(gallery.people if replace_people else ()).plus(gallery)
+        ignore_in_git(out.parent, out.name)
         gallery.save(out)
     if left_out := sorted({photo.person for photo in outcomes} - {*gallery.people, ""}):
         say(f"Not enrolled, for want of a usable photo: {', '.join(left_out)}.")
@@ -137,8 +145,8 @@ def enroll(
     return outcomes
 
 
-def remove_people(gallery: Path, people: Sequence[str]) -> None:
-    path, names = gallery_file(gallery), [person_name(name) for name in people]
+def remove_people(gallery: str | Path, people: Sequence[str]) -> None:
+    path, names = gallery_file(gallery), [person_name(name) for name in _listed(people)]
     with locked(path):
         enrolled = Gallery.load(path)
         if unknown := [name for name in names if name not in enrolled.people]:

@@ -12,7 +12,7 @@ from faceguise.api.enrolment import EmbedderChoice, embedder_settings, open_gall
 from faceguise.core.parallel import thread_map
 from faceguise.core.progress import counted, say, track
 from faceguise.core.records import EMBEDDER_FILE
-from faceguise.errors import FaceguiseError, UnusablePhoto
+from faceguise.errors import FaceguiseError, UnusablePhoto, one_file
 from faceguise.faces.cropping import find_subject
 from faceguise.faces.detector import Detector
 from faceguise.faces.prepare import NO_SUBJECT
@@ -33,7 +33,8 @@ def embed_photos(photos: Sequence[Photo], embedder: Embedder, aligned: bool = Fa
 
     def attempt(photo: Photo) -> np.ndarray | str:
         try:
-            return embedder.embed_face(*find_subject(photo, detector, aligned))
+            with one_file():
+                return embedder.embed_face(*find_subject(photo, detector, aligned))
         except UnusablePhoto as error:
             return str(error)
 
@@ -41,13 +42,17 @@ def embed_photos(photos: Sequence[Photo], embedder: Embedder, aligned: bool = Fa
 
 
 def evaluate(
-    gallery: Path, photos: Path, embedder: EmbedderChoice | None = None, far: float = 0.01, aligned: bool = False
+    gallery: str | Path,
+    photos: str | Path,
+    embedder: EmbedderChoice | None = None,
+    far: float = 0.01,
+    aligned: bool = False,
 ) -> dict[str, Any]:
     """People who are not in the gallery count as strangers. A probe with no face found counts as wrong."""
     enrolled, chosen = open_gallery(gallery, embedder)
     if not enrolled.files and enrolled.embedder["settings"]["source"] == EMBEDDER_FILE:
         say("This export does not list its photos, so enrolled ones may be scored. Run `dvc repro` and export again.")
-    probes = scan(photos)
+    probes = scan(Path(photos))
     return score_gallery(enrolled, probes, embed_photos(probes, chosen, aligned), far)
 
 
@@ -131,9 +136,9 @@ def _measure(
     return result
 
 
-def evaluate_pairs(pairs: Path, photos: Path, embedder: EmbedderChoice = "facenet") -> dict[str, float]:
+def evaluate_pairs(pairs: str | Path, photos: str | Path, embedder: EmbedderChoice = "facenet") -> dict[str, float]:
     """LFW's verification protocol, from its `pairs.txt` and the folder of its people."""
-    listed = lfw_pairs(pairs, photos)
+    listed = lfw_pairs(Path(pairs), Path(photos))
     paths = sorted({path for pair in listed for path in pair[:2]})
     found = embed_photos([Photo(path, path.name) for path in paths], load_embedder(embedder_settings(embedder)))
     vectors = {path: row for path, row in zip(paths, found, strict=True) if not isinstance(row, str)}

@@ -1,30 +1,32 @@
-"""Painting a variant onto ordinary photos, at their own resolution."""
+"""Painting a variant onto a folder of ordinary photos."""
 
-import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-
-import numpy as np
+from typing import Any
 
 from faceguise.core import ranks
 from faceguise.core.names import variant_name
 from faceguise.core.parallel import thread_map
 from faceguise.core.progress import track
-from faceguise.errors import FaceguiseError, UnusablePhoto
+from faceguise.errors import FaceguiseError, UnusablePhoto, one_file
 from faceguise.faces.detector import Detector
-from faceguise.faces.geometry import Face, cut, paste
-from faceguise.files import safe_name, seed_from
+from faceguise.files import digest, file_digest, ignore_in_git, locked, model_cache, safe_name, seed_from
 from faceguise.photos.catalog import Photo, list_files
-from faceguise.photos.images import is_ours, read_image, write_image
-from faceguise.photos.sheets import write_sheet
+from faceguise.photos.images import open_original, write_image
+from faceguise.photos.origins import Origin, free_path
+from faceguise.photos.sheets import read_header, read_sheet, write_sheet
 from faceguise.synthesis.onnx_generator import OnnxPainter
 from faceguise.synthesis.overlay import Overlay
 from faceguise.synthesis.painter import Painter, plan
+from faceguise.synthesis.photos import paint_faces
 
+MANIFEST = "manifest.csv"
 MANIFEST_COLUMNS = ["source", "output", "status", "reason", "variant", "seed", "faces"]
-LARGEST_CROP = 512
+LOSSY = (".jpg", ".jpeg", ".heic", ".heif")
 _CHUNK = 64
+Row = dict[str, str | int]
 
 
 def load_painter(model: str | Path) -> Painter:
@@ -32,75 +34,111 @@ def load_painter(model: str | Path) -> Painter:
     return Overlay() if model == "overlay" else OnnxPainter(Path(model))
 
 
-def paint_photo(
-    photo: np.ndarray, faces: Sequence[Face], painters: Sequence[Painter], variant: str, seed: int
-) -> np.ndarray:
-    """A copy of `photo` in which every face wears the variant. Pixels outside the edits keep their values."""
-    result = photo.copy()
-    for number, face in enumerate(faces):
-        for painter, part in plan(painters, variant):
-            style = seed_from(seed, number, part)
-            if painter.crop is None:
-                result = painter.paint(result, face.landmarks, part, style)[0]
-                continue
-            frame = face.frame(painter.crop)
-            size = min(max(math.ceil(math.hypot(*frame[:, 0])), 32), LARGEST_CROP)
-            crop = cut(result, frame, size)
-            paste(result, frame, crop, *painter.paint(crop, face.landmarks_in(frame) * size, part, style))
-    return result
-
-
 def generate(
-    photos: Path,
-    out: Path,
+    photos: str | Path,
+    out: str | Path,
     model: str | Path = "overlay",
     variant: str = "mask",
     count: int = 1,
     seed: int = 0,
     aligned: bool = False,
-) -> list[dict[str, str | int]]:
-    """Write `count` paintings of each photo under `out`, and return the rows of `out/manifest.csv`."""
-    painters, variant = [load_painter(model)], variant_name(variant)
-    plan(painters, variant)
-    if getattr(painters[0], "people", ()):
+) -> list[Row]:
+    """Write `count` paintings of each photo under `out`, and return the rows that `out/manifest.csv` gains."""
+    photos, out, painter, variant = Path(photos), Path(out), load_painter(model), variant_name(variant)
+    plan([painter], variant)
+    if getattr(painter, "people", ()):
         raise FaceguiseError(f"{model} makes new photos of the people it was trained on. It edits no photos.")
     if out.resolve().is_relative_to(photos.resolve()):
         raise FaceguiseError(f"{out} lies inside {photos}. Choose an output folder outside it.")
+    if (out / MANIFEST).exists() and not is_our_manifest(out / MANIFEST):
+        raise FaceguiseError(f"{out / MANIFEST} was not written by `generate`, and would be lost. Choose a new folder.")
     if not (files := list_files(photos)):
         raise FaceguiseError(f"{photos} holds no files.")
-    detector, stems = Detector(), Counter(_stem(photo).casefold() for photo in files if not photo.skipped)
+    if ranks.leads():
+        ignore_in_git(out, MANIFEST, *(f"*_{safe_name(variant)}_*{suffix}" for suffix in (".jpg", ".png")))
 
-    def paint_file(photo: Photo) -> list[dict[str, str | int]]:
+    recipe = digest(model if model == "overlay" else file_digest(Path(model)), aligned)
+    stems = Counter(_stem(photo).casefold() for photo in files if not photo.skipped)
+    job = _Job(out, painter, variant, range(seed, seed + count), aligned, recipe, stems, Detector())
+
+    def paint_chunk(start: int) -> list[Row]:
+        return [row for rows in thread_map(job.rows_of, files[start : start + _CHUNK]) for row in rows]
+
+    starts, manifest = range(0, len(files), _CHUNK), list[Row]()
+    try:
+        for rows in track(ranks.spread(paint_chunk, starts), "Painting", len(starts)):
+            manifest += rows
+    finally:  # a run that is stopped still lists what it finished
+        if manifest and ranks.leads():
+            _extend_manifest(out, manifest)
+    return manifest
+
+
+@dataclass(frozen=True)
+class _Job:
+    out: Path
+    painter: Painter
+    variant: str
+    seeds: range
+    aligned: bool
+    recipe: str  # what shapes a painting, but is not in its name
+    stems: Counter[str]
+    detector: Detector
+
+    def rows_of(self, photo: Photo) -> list[Row]:
         try:
-            if photo.skipped:
-                raise UnusablePhoto(photo.skipped)
-            image = read_image(photo.path)
-            if not (faces := [detector.face_in(image)] if aligned else detector.faces(image)):
-                raise UnusablePhoto("no face found")
-            # Two files with one stem keep their extensions in their names.
-            stem = _stem(photo) if stems[_stem(photo).casefold()] == 1 else photo.source
-            suffix = ".jpg" if photo.path.suffix.lower() in (".jpg", ".jpeg", ".heic", ".heif") else ".png"
-            outputs = [f"{stem}_{safe_name(variant)}_{seed + copy}{suffix}" for copy in range(count)]
-            if taken := [name for name in outputs if (out / name).exists() and not is_ours(out / name)]:
-                raise UnusablePhoto(f"output name taken by a photo that faceguise did not make: {taken[0]}")
+            with one_file():
+                return self._paint(photo)
         except UnusablePhoto as error:
             return [{"source": photo.source, "output": "", "status": "skipped", "reason": str(error)}]
-        rows: list[dict[str, str | int]] = []
-        for style, name in enumerate(outputs, seed):
-            write_image(out / name, paint_photo(image, faces, painters, variant, seed_from(style, photo.source)))
-            rows.append({"source": photo.source, "output": name, "status": "generated", "reason": ""})
-            rows[-1] |= {"variant": variant, "seed": style, "faces": len(faces)}
-        return rows
 
-    def paint_chunk(start: int) -> list[dict[str, str | int]]:
-        return [row for rows in thread_map(paint_file, files[start : start + _CHUNK]) for row in rows]
+    def _paint(self, photo: Photo) -> list[Row]:
+        if photo.skipped:
+            raise UnusablePhoto(photo.skipped)
+        with open_original(photo.path) as original:
+            faces = [self.detector.face_in(original.rgb())] if self.aligned else self.detector.faces(original.rgb())
+            if not faces:
+                raise UnusablePhoto("no face found")
+            source = file_digest(photo.path)
+            origin = Origin(source=source, recipe=digest(source, self.recipe))
+            fits_jpeg = original.white == 255 and original.pixels.shape[2] != 4
+            suffix = ".jpg" if fits_jpeg and photo.path.suffix.lower() in LOSSY else ".png"
+            paths = {seed: self._path(photo, seed, suffix, origin) for seed in self.seeds}
+            for seed, path in paths.items():
+                pixels = original.pixels if seed == self.seeds[-1] else original.pixels.copy()
+                paint_faces(pixels, faces, [self.painter], self.variant, seed_from(seed, photo.source), original.white)
+                write_image(path, pixels, origin=origin, profile=original.profile)
+        shared: Row = {"source": photo.source, "status": "generated", "reason": "", "variant": self.variant}
+        return [
+            shared | {"output": path.relative_to(self.out).as_posix(), "seed": seed, "faces": len(faces)}
+            for seed, path in paths.items()
+        ]
 
-    starts = range(0, len(files), _CHUNK)
-    manifest = [row for rows in track(ranks.spread(paint_chunk, starts), "Painting", len(starts)) for row in rows]
-    if ranks.leads():
-        write_sheet(out / "manifest.csv", MANIFEST_COLUMNS, manifest)
-    return manifest
+    def _path(self, photo: Photo, seed: int, suffix: str, origin: Origin) -> Path:
+        """Two files with one stem keep their extensions in their names."""
+        stem = _stem(photo) if self.stems[_stem(photo).casefold()] == 1 else photo.source
+        return free_path(lambda tag: self.out / f"{stem}{tag}_{safe_name(self.variant)}_{seed}{suffix}", origin)
 
 
 def _stem(photo: Photo) -> str:
     return str(PurePosixPath(photo.source).with_suffix(""))
+
+
+def is_our_manifest(path: Path) -> bool:
+    return set(MANIFEST_COLUMNS) <= set(read_header(path, "source"))
+
+
+def _extend_manifest(out: Path, new: Sequence[Row]) -> None:
+    """Earlier runs' rows stay, with any columns that the user has added."""
+    with locked(model_cache() / digest(out.resolve())):  # kept elsewhere, so that the folder holds no clutter
+        earlier = [row for _, row in read_sheet(out / MANIFEST, "source", {})] if (out / MANIFEST).exists() else []
+        tried = {row["source"] for row in new}
+        rows: dict[tuple[object, object], Row] = {}
+        still_true: list[Mapping[str, Any]] = [
+            old for old in earlier if old.get("output") or old.get("source") not in tried
+        ]
+        for row in [*still_true, *new]:
+            key = row.get("source"), row.get("output")
+            rows[key] = {**rows.get(key, {}), **row}
+        columns = dict.fromkeys([*MANIFEST_COLUMNS, *(column for row in earlier for column in row)])
+        write_sheet(out / MANIFEST, list(columns), rows.values())

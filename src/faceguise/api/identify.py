@@ -2,22 +2,26 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 
+from faceguise.api.annotation import annotate
 from faceguise.api.enrolment import EmbedderChoice, open_gallery
 from faceguise.core.parallel import thread_map
-from faceguise.errors import FaceguiseError, UnusablePhoto
+from faceguise.errors import FaceguiseError, UnusablePhoto, one_file
 from faceguise.faces.detector import Detector
 from faceguise.faces.geometry import Face
+from faceguise.files import digest, file_digest, ignore_in_git
 from faceguise.photos import video
 from faceguise.photos.catalog import Photo, list_files
-from faceguise.photos.images import is_ours, read_image, write_image
+from faceguise.photos.images import as_image, open_original, write_image
+from faceguise.photos.origins import Origin, free_path
 
+ANNOTATED, NO_FACE = ".identified", "no face found"
 _BATCH = 16  # matching many faces at once reads the gallery once
 
 
@@ -46,7 +50,7 @@ class Identifier:
     """A gallery, ready to search. A stranger is given a name in a share `far` of searches."""
 
     def __init__(
-        self, gallery: Path, embedder: EmbedderChoice | None = None, far: float = 0.01, aligned: bool = False
+        self, gallery: str | Path, embedder: EmbedderChoice | None = None, far: float = 0.01, aligned: bool = False
     ) -> None:
         self.gallery, self.embedder = open_gallery(gallery, embedder)
         if not self.gallery.people:
@@ -54,61 +58,70 @@ class Identifier:
         self.thresholds = self.gallery.thresholds(far)
         self._detector, self._aligned = Detector(), aligned
 
-    def image(self, image: np.ndarray) -> list[Match]:
-        """The faces in a uint8 RGB array, the most prominent first."""
-        return [match for match in self._match([self._find(image)])[0] if not match.reason]
+    def image(self, image: Image.Image | np.ndarray) -> list[Match]:
+        """The faces in a PIL image or in a grey, RGB or RGBA array, the most prominent first."""
+        return [match for match in self._match([self._find(as_image(image))])[0] if not match.reason]
 
-    def files(self, source: Path, annotated: Path | None = None, every: int = 1) -> Iterator[Match]:
+    def files(self, source: str | Path, annotated: str | Path | None = None, every: int = 1) -> Iterator[Match]:
         """Every face in a photo, a video or a folder of them. A bad file in a folder yields its reason."""
-        if annotated and annotated.resolve().is_relative_to(source.resolve()):
-            raise FaceguiseError(f"{annotated} lies inside {source}. Choose a folder outside it.")
-        for are_videos, files in itertools.groupby(list_files(source), _is_video):
-            if not are_videos:
-                yield from self._photos(files, annotated, strict=source.is_file())
-                continue
-            for file in files:
-                try:
-                    yield from self._video(file, annotated, every)
-                except UnusablePhoto as error:
-                    if source.is_file():
-                        raise FaceguiseError(f"{source}: {error}.") from None
-                    yield Match(file.source, reason=str(error))
+        source, folder = Path(source), Path(annotated) if annotated else None
+        if folder and folder.resolve().is_relative_to(source.resolve()):
+            raise FaceguiseError(f"{folder} lies inside {source}. Choose a folder outside it.")
+        listed = list_files(source)
+        if folder:
+            ignore_in_git(folder, f"*{ANNOTATED}.*")
+        for are_videos, files in itertools.groupby(listed, _is_video):
+            for match in self._videos(files, folder, every) if are_videos else self._photos(files, folder):
+                if source.is_file() and match.reason not in ("", NO_FACE):
+                    raise FaceguiseError(f"{source}: {match.reason}.")
+                yield match
 
-    def _photos(self, files: Iterable[Photo], annotated: Path | None, strict: bool) -> Iterator[Match]:
+    def _photos(self, files: Iterable[Photo], annotated: Path | None) -> Iterator[Match]:
         def look(file: Photo) -> tuple[Photo, Found]:
             try:
                 if file.skipped:
                     raise UnusablePhoto(file.skipped)
-                return file, self._find(read_image(file.path))
+                with one_file(), open_original(file.path) as original:
+                    return file, self._find(original.rgb())
             except UnusablePhoto as error:
-                if strict:
-                    raise FaceguiseError(f"{file.path}: {error}.") from None
-                return file, UnusablePhoto(str(error))
+                return file, UnusablePhoto(str(error))  # a fresh one, whose traceback holds no pixels
 
         looked = thread_map(look, files)
         while batch := list(itertools.islice(looked, _BATCH)):
             for (file, _), matches in zip(batch, self._match([found for _, found in batch]), strict=True):
-                if annotated and not matches[0].reason:
-                    target = annotated / f"{file.source}.identified.jpg"
-                    if target.exists() and not is_ours(target):
-                        raise FaceguiseError(f"{target} exists, and faceguise did not make it. Choose another folder.")
-                    write_image(target, annotate(read_image(file.path), matches), synthetic=False)
                 yield from (replace(match, source=file.source) for match in matches)
+                try:
+                    if annotated and not matches[0].reason:
+                        _write_annotated(file, matches, annotated)
+                except UnusablePhoto as error:
+                    yield Match(file.source, reason=str(error))
+
+    def _videos(self, files: Iterable[Photo], annotated: Path | None, every: int) -> Iterator[Match]:
+        for file in files:
+            try:
+                with one_file():
+                    yield from self._video(file, annotated, every)
+            except UnusablePhoto as error:
+                yield Match(file.source, reason=str(error))
 
     def _video(self, file: Photo, annotated: Path | None, every: int) -> Iterator[Match]:
         clip = video.Video(file.path)
-        target = annotated and annotated / f"{file.source}.identified.mp4"
-        with video.video_writer(target, clip.rate / every) if target else nullcontext() as append:
+        with ExitStack() as writing:
+            if annotated:
+                target, origin = _annotated_copy(file, annotated, ".mp4")
+                append = writing.enter_context(video.video_writer(target, clip.rate / every, origin))
             for number, frame, found in thread_map(lambda shot: (*shot, self._find(shot[1])), clip.frames(every)):
                 matches = self._match([found])[0]
-                if append:
-                    append(annotate(frame, matches))
+                if annotated:
+                    origin.people = sorted({*origin.people, *_named(matches)})
+                    annotate(frame, matches)
+                    append(frame)
                 yield from (replace(match, source=file.source, frame=number) for match in matches)
 
     def _find(self, image: np.ndarray) -> Found:
         faces = [self._detector.face_in(image)] if self._aligned else self._detector.faces(image)
         found = [(face, self.embedder.embed_face(image, face)) for face in faces if not face.doubtful]
-        return found or UnusablePhoto("no face found")
+        return found or UnusablePhoto(NO_FACE)
 
     def _match(self, images: list[Found]) -> list[list[Match]]:
         """Each image's matches, from one search for the faces of them all."""
@@ -139,13 +152,20 @@ def _is_video(file: Photo) -> bool:
     return file.path.suffix.lower() in video.SUFFIXES and not file.skipped
 
 
-def annotate(image: np.ndarray, matches: Iterable[Match]) -> np.ndarray:
-    picture = Image.fromarray(image)
-    pen, unit = ImageDraw.Draw(picture), max(1, min(picture.size) // 200)
-    for match in matches:
-        if match.box:
-            colour, corner = "green" if match.person else "firebrick", (max(match.box[0], 0), max(match.box[1], 0))
-            label, font = f"{match.person or 'unknown'} {match.score:.2f}", ImageFont.load_default(6 + 6 * unit)
-            pen.rectangle(match.box, outline=colour, width=2 * unit)
-            pen.text(corner, label, "white", font, stroke_width=unit + 1, stroke_fill=colour)
-    return np.array(picture)
+def _named(matches: Iterable[Match]) -> list[str]:
+    return sorted({match.person for match in matches if match.person})
+
+
+def _annotated_copy(file: Photo, folder: Path, suffix: str) -> tuple[Path, Origin]:
+    source = file_digest(file.path)
+    origin = Origin(source=source, recipe=digest(source, ANNOTATED))
+    return free_path(lambda tag: folder / f"{file.source}{tag}{ANNOTATED}{suffix}", origin), origin
+
+
+def _write_annotated(file: Photo, matches: list[Match], folder: Path) -> None:
+    with one_file(), open_original(file.path) as original:
+        target, origin = _annotated_copy(file, folder, ".jpg")
+        origin.people, image = _named(matches), original.rgb()
+        annotate(image, matches)
+        profile = original.profile if original.pixels.shape[2] > 1 else None
+        write_image(target, image, synthetic=False, origin=origin, profile=profile)

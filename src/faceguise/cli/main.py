@@ -1,13 +1,12 @@
 """The `faceguise` command: its list of commands, and how their failures end."""
 
-import errno
 import signal
 import sys
 
 import typer
 
 from faceguise.cli import models, photos, recognition, workspace
-from faceguise.errors import FaceguiseError
+from faceguise.errors import DISK_FULL, FaceguiseError
 
 app = typer.Typer(
     help="Generate the face photos you lack, filter them, and measure whether they help a recogniser.",
@@ -46,5 +45,7 @@ def main() -> None:
     except FaceguiseError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
-        advice = " Free some space and repeat the command." if error.errno in (errno.ENOSPC, errno.EFBIG) else ""
+        advice = " Free some space and repeat the command." if error.errno in DISK_FULL else ""
         sys.exit(f"Error: {error}.{advice}")
+    except MemoryError:
+        sys.exit("Error: There is not enough memory. OMP_NUM_THREADS=1 makes it work on one thing at a time.")

@@ -29,7 +29,7 @@ Generators = Annotated[
     Option("--model", help="An ONNX generator or models:/NAME@champion, to paint the variants that it knows."),
 ]
 Format = Annotated[
-    str | None, Option(help="folders, cmu, cmu-expressions, mfr2, lfw, london or yale-b. Found if unset.")
+    str | None, Option(help="folders, one-person, cmu, cmu-expressions, mfr2, lfw, london or yale-b. Found if unset.")
 ]
 Pattern = Annotated[str | None, Option(help="A file-name pattern, such as '{person}_{variant}_*.jpg'.")]
 Sheet = Annotated[Path | None, Option("--csv", help="A CSV file whose paths lie inside the folder or archive.")]

@@ -1,5 +1,6 @@
 """Commands for pretrained recognisers."""
 
+import filecmp
 import json
 import shutil
 from dataclasses import asdict
@@ -41,8 +42,11 @@ def enroll(
         return
     if embedder and embedder.startswith("models:") and not out.exists():
         # The gallery keeps a copy, since an alias moves on to other versions.
+        fetched, copy = Path(local(embedder)), out.with_name(f"{out.name}.embedder.onnx")
+        if copy.exists() and not filecmp.cmp(fetched, copy, shallow=False):
+            raise FaceguiseError(f"{copy} holds another model, and would be lost. Move it, or choose another name.")
         out.parent.mkdir(parents=True, exist_ok=True)
-        embedder = str(shutil.copyfile(local(embedder), out.with_name(f"{out.name}.embedder.onnx")))
+        embedder = str(shutil.copyfile(fetched, copy))
     chosen, generators = _embedder(embedder, embedder_options), [local(model) for model in models or ()]
     for photo in enrolment.enroll(photos, out, chosen, names(augment), generators, replace, aligned):
         if photo.skipped and photo.person:
@@ -68,7 +72,7 @@ def identify(
     reasons: dict[str, str] = {}
     for match in identifier.files(photos, annotate, every):
         print(json.dumps(asdict(match)) if as_json else match)
-        if reasons.get(match.source) != "":  # one frame with a face makes a video count as used
+        if match.frame is None or reasons.get(match.source) != "":  # a frame with no face spoils no video
             reasons[match.source] = match.reason
     say(f"Files: {summary(reasons.values())}.")
 
@@ -88,9 +92,12 @@ def evaluate(
     from faceguise.core.progress import say
     from faceguise.core.tables import text_table
     from faceguise.report.evaluation import left_out, score_rows, write_evaluation
+    from faceguise.report.pages import is_our_page
 
     if report and report.suffix.lower() != ".html":
         raise FaceguiseError(f"The report is a web page, so {report} must end in .html.")
+    if report and report.exists() and not is_our_page(report):
+        raise FaceguiseError(f"{report} was not written by faceguise, and would be lost. Choose another name.")
     scores = evaluate(_gallery(gallery), photos, _embedder(embedder, embedder_options), far, aligned)
     print(json.dumps(scores) if as_json else text_table(score_rows(scores)))
     for line in left_out(scores):

@@ -22,16 +22,15 @@ def init(
 ) -> None:
     """Make a git and DVC workspace."""
     from faceguise.core.progress import say
-    from faceguise.workspace.creation import bring_in, create_workspace, has_photos, suit_params
+    from faceguise.photos.importer import photos_in
+    from faceguise.workspace.creation import bring_in, create_workspace, refuse_own_data
 
-    if photos and not photos.exists():
-        raise FaceguiseError(f"There is no file or folder at {photos}.")
-    workspace = create_workspace(folder)
     if photos:
-        first = not has_photos(workspace)
-        bring_in(workspace, photos, format, pattern, sheet)
-        if first:
-            suit_params(workspace)
+        refuse_own_data(Workspace(folder), photos)
+        with photos_in(photos, format, pattern, sheet) as found:
+            bring_in(create_workspace(folder), found, suit=True)
+    else:
+        create_workspace(folder)
     say(f"The workspace is ready. In {folder}, run {'' if photos else '`faceguise import SRC`, then '}`dvc repro`.")
 
 
@@ -42,9 +41,12 @@ def import_(
     sheet: Sheet = None,
 ) -> None:
     """Copy photos into data/ and version them."""
-    from faceguise.workspace.creation import bring_in
+    from faceguise.photos.importer import photos_in
+    from faceguise.workspace.creation import bring_in, refuse_own_data
 
-    bring_in(Workspace.find(), source, format, pattern, sheet)
+    refuse_own_data(workspace := Workspace.find(), source)
+    with photos_in(source, format, pattern, sheet) as found:
+        bring_in(workspace, found)
 
 
 def params(block: Annotated[str, Argument(help="Only keys that start so, such as methods.composite.")] = "") -> None:

@@ -1,9 +1,12 @@
 """ONNX Runtime sessions, and conversion from PyTorch."""
 
+import functools
 import json
 import logging
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,12 +29,21 @@ def providers() -> list[tuple[str, dict[str, int]]]:
     return [(name, options) for name, options in wanted.items() if name in onnxruntime.get_available_providers()]
 
 
+@functools.cache
+def _load_cuda_libraries() -> None:
+    """pip puts them where ONNX Runtime does not look, unless PyTorch has loaded them."""
+    if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+        with redirect_stdout(sys.stderr):  # it prints its warnings
+            onnxruntime.preload_dlls()
+
+
 class Session:
     """An ONNX model. Each call uses one core: callers spread their calls with `thread_map`."""
 
     def __init__(self, path: Path) -> None:
         if not path.is_file():
             raise FaceguiseError(f"There is no model file at {path}.")
+        _load_cuda_libraries()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 3

@@ -8,7 +8,7 @@ import numpy as np
 
 from faceguise.core.parallel import thread_map
 from faceguise.core.progress import track
-from faceguise.errors import UnusablePhoto
+from faceguise.errors import UnusablePhoto, one_file
 from faceguise.faces.detector import Detector
 from faceguise.faces.geometry import Crop, Face, cut
 from faceguise.photos.catalog import Photo
@@ -50,7 +50,8 @@ def crop_photos(photos: Sequence[Photo], crop: Crop, size: int) -> Iterator[Face
 
     def attempt(photo: Photo) -> FaceCrop | UnusablePhoto:
         try:
-            return FaceCrop.of(*find_subject(photo, detector, crop == "none"), crop, size)
+            with one_file():
+                return FaceCrop.of(*find_subject(photo, detector, crop == "none"), crop, size)
         except UnusablePhoto as error:
             return UnusablePhoto(str(error))  # a fresh one, whose traceback holds no pixels
 

@@ -11,6 +11,8 @@ from typing import Literal
 import cv2
 import numpy as np
 
+from faceguise.photos.images import strips
+
 Crop = Literal["box", "aligned", "none"]
 EmbedderCrop = Literal["box", "aligned", "stretched"]
 
@@ -83,7 +85,7 @@ def similarity(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
 
 
-def _between_pixels(frame: np.ndarray, size: int) -> np.ndarray:
+def _between_pixels(frame: np.ndarray, size: int | np.ndarray) -> np.ndarray:
     """`frame` as OpenCV wants it: from crop pixel indices to photo pixel indices."""
     linear = frame[:, :2] / size
     return np.column_stack([linear, frame[:, 2] + linear.sum(1) / 2 - 0.5])
@@ -106,16 +108,24 @@ def bounds(points: np.ndarray, shape: tuple[int, ...]) -> tuple[int, int, int, i
     return left, top, right, bottom
 
 
-def paste(photo: np.ndarray, frame: np.ndarray, before: np.ndarray, after: np.ndarray, alpha: np.ndarray) -> None:
-    """Put the edit from crop `before` to crop `after` into `photo`. Pixels with no alpha keep their values."""
-    size = len(alpha)
+def paste(
+    photo: np.ndarray, frame: np.ndarray, before: np.ndarray, after: np.ndarray, alpha: np.ndarray, white: int = 255
+) -> None:
+    """Put the edit from crop `before` to crop `after` into `photo`. Pixels with no alpha keep their values.
+
+    `photo` may be grey, RGB or RGBA, of any depth. Its own alpha stays as it is.
+    """
     left, top, right, bottom = bounds(transform(frame, np.array([[0, 0], [0, 1], [1, 0], [1, 1]])), photo.shape)
     if right <= left or bottom <= top:
         return
     cover = alpha[..., None].astype(np.float32) / 255
-    paint = after - (1 - cover) * before  # the edit's own colour, premultiplied
+    paint = (after - (1 - cover) * before) * (white / 255)  # the edit's own colour, premultiplied
+    if photo.shape[2] == 1:
+        paint = paint.mean(2, keepdims=True)
     layer = np.dstack([paint, cover]).astype(np.float32)
-    matrix = _between_pixels(frame, size) - [[0, 0, left], [0, 0, top]]
-    layer = cv2.warpAffine(layer, matrix, (right - left, bottom - top), flags=cv2.INTER_LINEAR)
-    region = photo[top:bottom, left:right]
-    region[:] = (region * (1 - layer[..., 3:]) + layer[..., :3]).round().clip(0, 255)
+    matrix = _between_pixels(frame, np.array(alpha.shape[::-1]))
+    for rows in strips(bottom - top, right - left):
+        region = photo[top:bottom, left:right, :3][rows]
+        shifted = matrix - [[0, 0, left], [0, 0, top + rows.start]]
+        warped = cv2.warpAffine(layer, shifted, region.shape[1::-1], flags=cv2.INTER_LINEAR)
+        region[:] = (region * (1 - warped[..., -1:]) + warped[..., :-1]).round().clip(0, white)

@@ -10,10 +10,9 @@ from pydantic import Field
 
 from faceguise.core.names import PLAIN
 from faceguise.core.settings import Settings
-from faceguise.errors import FaceguiseError
 from faceguise.faces.store import USER_COLUMN, FaceSet
 from faceguise.files import read_json, seed_from
-from faceguise.photos.catalog import Photo
+from faceguise.photos.catalog import Photo, declared_roles
 
 SESSION = USER_COLUMN + "session"
 PROBE_COLUMNS = ["source", "person", "variant", "role"]
@@ -37,13 +36,7 @@ def _draw(settings: SplitSettings, *what: str) -> float:
 
 def assign_roles(photos: list[Photo], settings: SplitSettings) -> dict[str, str]:
     """A role depends on the name alone, so adding people never changes anyone's."""
-    fixed: dict[str, str] = {}
-    for photo in photos:
-        if photo.person and photo.role and fixed.setdefault(photo.person, photo.role) != photo.role:
-            raise FaceguiseError(
-                f"{photo.person!r} is both {fixed[photo.person]} and {photo.role} in photos.csv. A person has one role."
-            )
-    roles = {"": "donor"}
+    fixed, roles = declared_roles(photos), {"": "donor"}
     for person in {photo.person for photo in photos} - {""}:
         roles[person] = fixed.get(person) or _drawn_role(person, settings)
     return roles

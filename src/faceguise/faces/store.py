@@ -117,6 +117,14 @@ def remove_person(folder: Path, person: str) -> None:
         remove_rows(draft / "manifest.csv", person)
 
 
+def write_array(path: Path, array: np.ndarray) -> None:
+    """As `np.save`, whose error on a full disk does not say what is wrong."""
+    array = np.ascontiguousarray(array)
+    with path.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
+        file.write(array.data)
+
+
 class ShardWriter:
     """Writes a `FaceSet` into an existing folder, holding one shard in memory."""
 
@@ -141,5 +149,5 @@ class ShardWriter:
 
     def _flush(self) -> None:
         if self._pending:
-            np.save(self._folder / f"shard-{self._shards:04}.npy", np.stack(self._pending))
+            write_array(self._folder / f"shard-{self._shards:04}.npy", np.stack(self._pending))
             self._pending, self._shards = [], self._shards + 1

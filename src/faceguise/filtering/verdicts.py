@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from faceguise.errors import FaceguiseError
 from faceguise.files import check_stamp, locked, read_json, stamp, write_json
 
 KEPT, NO_EDIT, WRONG_PERSON = "kept", "no edit", "not the same person"  # the automatic filter's
@@ -19,7 +20,10 @@ class Verdicts:
             return {}
         content = read_json(self._path)
         check_stamp(content, "verdicts", self._path)
-        return content["accepted"]
+        accepted = content.get("accepted")
+        if not isinstance(accepted, dict) or not all(isinstance(verdict, bool) for verdict in accepted.values()):
+            raise FaceguiseError(f'{self._path}: "accepted" must give true or false for each image.')
+        return accepted
 
     def update(self, changes: dict[str, bool | None]) -> None:
         """Save at once. None withdraws a verdict."""

@@ -1,14 +1,16 @@
 """A person's traces in DVC's cache, in every version. `dvc gc` would take other people's history too."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
 from faceguise.core.records import FILE_NAME, GALLERY_FILE
+from faceguise.errors import FaceguiseError
 from faceguise.files import read_json
 from faceguise.forgetting.traces import Trace, files
-from faceguise.photos.catalog import SHEET_NAME, Photo, by_layout, read_photos_csv
+from faceguise.photos.catalog import SHEET_NAME, Photo, by_layout, people_by_path
 from faceguise.recognition.gallery import Gallery
 from faceguise.workspace import repository
 from faceguise.workspace.layout import Workspace
@@ -47,10 +49,11 @@ def _holding(listing: Listing, person: str) -> Iterator[Path]:
 
 
 def _photos(listing: Listing, person: str) -> Iterator[Path]:
-    photos = [by_layout(Photo(copy, str(place))) for place, copy in listing.items()]
+    owners = [(str(place), by_layout(Photo(copy, str(place))).person) for place, copy in listing.items()]
     if sheet := next((copy for place, copy in listing.items() if str(place).casefold() == SHEET_NAME), None):
-        listed = read_photos_csv(sheet)
-        named = {photo.source for photo in listed} | {SHEET_NAME}
-        photos = listed + [photo for photo in photos if photo.source not in named]
-    places = {PurePosixPath(photo.source) for photo in photos if photo.person == person}
+        with suppress(FaceguiseError):  # an old version can't be mended, so its folders must do
+            listed = people_by_path(sheet)
+            named = {source for source, _ in listed} | {SHEET_NAME}
+            owners = listed + [(source, owner) for source, owner in owners if source not in named]
+    places = {PurePosixPath(source) for source, owner in owners if owner == person}
     yield from (listing[place] for place in places if place in listing)

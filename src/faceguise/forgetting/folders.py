@@ -1,28 +1,27 @@
 """A person's traces in the workspace's own files."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from urllib.parse import unquote
 
 from faceguise.api.enrolment import gallery_file, remove_people
-from faceguise.core.names import person_name
 from faceguise.core.records import FILE_NAME, WEIGHTS_FILE, Record
 from faceguise.errors import FaceguiseError
 from faceguise.faces.store import FaceSet, remove_person
 from faceguise.filtering.verdicts import Verdicts
+from faceguise.forgetting.pictures import pictures_of
 from faceguise.forgetting.traces import Trace, files
-from faceguise.photos.catalog import SHEET_NAME, scan
-from faceguise.photos.images import is_ours
+from faceguise.photos.catalog import find_sheet, scan
+from faceguise.photos.origins import origin_of
 from faceguise.photos.sheets import remove_rows
 from faceguise.recognition.gallery import Gallery
+from faceguise.report.pages import is_our_page
+from faceguise.workspace.exports import still_exported
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params
 
-_PAGE_MARK = b'<meta name="generator" content="faceguise">'
 _NOT_SEARCHED = {"data", "mlartifacts", ".faceguise", ".dvc", ".git", "src"}
 
 
@@ -38,7 +37,7 @@ def photos_of(workspace: Workspace, person: str) -> Iterator[Trace]:
         yield from (
             Trace(f"{path}, which others need or which lies elsewhere", None) for path in sorted(shared | outside)
         )
-        for sheet in (path for path in folder.glob("*") if paths and path.name.casefold() == SHEET_NAME):
+        if paths and (sheet := find_sheet(folder)):
             yield Trace(f"their rows in {sheet}", partial(remove_rows, sheet, person))
 
 
@@ -55,13 +54,12 @@ def results_of(workspace: Workspace, person: str, galleries: Sequence[Path]) -> 
             yield Trace(f"{len(theirs)} faces in {folder}", partial(remove_person, folder, person))
     for path in [*map(gallery_file, galleries), *filter(_is_gallery, found)]:
         if person in Gallery.load(path).people:
-            yield Trace(f"their embeddings in {path}", partial(remove_people, path, [person]))
+            yield Trace(f"their embeddings in {path}", partial(_remove_embeddings, path, person))
     for path in found:
         if path.name == FILE_NAME:
             yield from _of_record(workspace, path.parent, person)
-    made = [path for path in found if _is_named_for(path.relative_to(workspace.root), person) and is_ours(path)]
-    yield from files(f"{len(made)} generated images under {os.path.commonpath(made or [Path()])}", made)
-    for page in (path for path in found if path.suffix == ".html" and _PAGE_MARK in path.read_bytes()[:2000]):
+    yield from pictures_of(workspace.root, found, scan(workspace.data) if workspace.data.is_dir() else [], person)
+    for page in (path for path in found if path.suffix == ".html" and is_our_page(path)):
         yield from files(f"{page}, which may show them", [page], certain=False)
     leftovers = [*workspace.root.rglob(".partial-*"), *workspace.root.rglob(".resume-*")]
     caches = [*workspace.scratch.glob("[!.]*"), *workspace.ahead.glob("*"), *leftovers]
@@ -87,11 +85,9 @@ def _is_gallery(path: Path) -> bool:
     return False
 
 
-def _is_named_for(path: Path, person: str) -> bool:
-    """In their folder, or named as `generate` and `identify` name the results of `<person>.jpg`."""
-    *folders, name = (person_name(unquote(part)) for part in path.parts)
-    ending = r"(\.\w+)?(_[^_]+_\d+|\.identified)\.\w+"
-    return person in folders or bool(re.fullmatch(re.escape(person) + ending, name))
+def _remove_embeddings(gallery: Path, person: str) -> None:
+    with still_exported(gallery):
+        remove_people(gallery, [person])
 
 
 def _of_record(workspace: Workspace, folder: Path, person: str) -> list[Trace]:
@@ -99,7 +95,7 @@ def _of_record(workspace: Workspace, folder: Path, person: str) -> list[Trace]:
         record = Record.load(folder)
     except (FaceguiseError, ValueError, AttributeError):  # another program's file of that name
         return []
-    pictures = [path for path in folder.glob("*.png") if is_ours(path)]
+    pictures = [path for path in folder.glob("*.png") if origin_of(path)]
     if person not in record.people:
         return files(f"sample pictures in {folder}", pictures) if person in record.shown else []
     models = [path for name in ("generator*.onnx", "embedder.onnx", WEIGHTS_FILE) for path in folder.glob(name)]

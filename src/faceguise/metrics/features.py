@@ -17,6 +17,7 @@ from faceguise.core.parallel import thread_map
 from faceguise.core.settings import Settings
 from faceguise.errors import FaceguiseError
 from faceguise.faces.cropping import content_id
+from faceguise.faces.store import write_array
 from faceguise.files import atomic, digest, locked
 from faceguise.photos.images import resize_all
 
@@ -60,7 +61,7 @@ class Features:
         with locked(path):  # or two workers that start together would both extract it
             if not path.exists():
                 with atomic(path) as draft:
-                    np.save(draft, self._extract(images))
+                    write_array(draft, self._extract(images))
         return np.load(path)
 
     def _extract(self, images: np.ndarray) -> np.ndarray:

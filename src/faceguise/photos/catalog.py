@@ -2,6 +2,8 @@
 
 import math
 import os
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
@@ -24,6 +26,14 @@ _OWN_COLUMNS = ("path", "person", "variant", "role", "cropped", *_BOX_COLUMNS)
 _ALIASES = dict.fromkeys(["file", "filename", "file_name", "filepath", "file_path", "image_path"], "path")
 _YES, _NO = {"yes", "y", "true", "1", "x"}, {"", "no", "n", "false", "0"}
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "readme.md"}
+# Names that cameras, phones and messengers give, and folders that can only be variants. Neither is a person.
+_CAMERA_NAME = re.compile(
+    r"_?(img|dsc[fn]?|pxl|mvimg|gopr|photo|image|pic|picture|scan|screenshot|whatsapp image)[ _-]*\(?\d.*"
+    r"|p\d{7}|\d{8}[_-]\d{6}.*",
+    re.IGNORECASE,
+)
+_VARIANT_FOLDERS = {PLAIN, "mask", "masks", "masked", "glasses", "sunglasses", "eyeglasses", "scarf", "smile"}
+_NO_NAME = "no person: {!r} is no name. Put it in <person>/, or import one person's folder with --format one-person"
 
 
 @dataclass(frozen=True)
@@ -73,12 +83,38 @@ def list_files(root: Path) -> list[Photo]:
     return photos
 
 
+def is_camera_name(stem: str) -> bool:
+    return bool(_CAMERA_NAME.fullmatch(stem))
+
+
+def is_variant_folder(name: str) -> bool:
+    return set(variant_name(name).split("+")) <= _VARIANT_FOLDERS
+
+
+def find_sheet(folder: Path) -> Path | None:
+    return next((path for path in folder.glob("*") if path.name.casefold() == SHEET_NAME and path.is_file()), None)
+
+
+def declared_roles(photos: Iterable[Photo]) -> dict[str, str]:
+    roles: dict[str, str] = {}
+    for photo in photos:
+        if photo.person and photo.role and roles.setdefault(photo.person, photo.role) != photo.role:
+            raise FaceguiseError(
+                f"{photo.person!r} is both {roles[photo.person]} and {photo.role} in photos.csv. A person has one role."
+            )
+    return roles
+
+
 def by_layout(photo: Photo) -> Photo:
     """Label `<person>.jpg`, `<person>/x.jpg`, `<person>/<variant>/x.jpg` or `_examples/<variant>/x.jpg`."""
     if photo.skipped:
         return photo
     source = PurePosixPath(photo.source)
     match [unquote(part) for part in source.parts[:-1]]:
+        case [] if is_camera_name(source.stem):
+            return replace(photo, skipped=_NO_NAME.format(source.stem))
+        case [folder] if is_variant_folder(folder):
+            return replace(photo, skipped=_NO_NAME.format(folder))
         case []:
             return replace(photo, person=person_name(unquote(source.stem)))
         case [_, variant] if source.parts[0] == EXAMPLES:
@@ -96,12 +132,11 @@ def scan(source: Path) -> list[Photo]:
     """Label every file of a folder, or every row of a CSV file."""
     if source.suffix.lower() in (".csv", ".tsv") and source.is_file():
         return read_photos_csv(source)
-    files = list_files(source)
-    sheet = next((photo for photo in files if photo.source.casefold() == SHEET_NAME), None)
+    files, sheet = list_files(source), find_sheet(source)
     if sheet is None:
         return [by_layout(photo) for photo in files]
-    listed = read_photos_csv(sheet.path)
-    known = {photo.path for photo in listed} | {sheet.path}
+    listed = read_photos_csv(sheet)
+    known = {photo.path for photo in listed} | {sheet}
     # Where the sheet only adds detail to the folder layout, photos dropped into the folders count too.
     mirrors_layout = all(_labels(by_layout(photo)) == _labels(photo) for photo in listed)
     return listed + [
@@ -136,8 +171,16 @@ def read_photos_csv(sheet: Path, root: Path | None = None) -> list[Photo]:
     return photos
 
 
+def people_by_path(sheet: Path) -> list[tuple[str, str]]:
+    """Each row's path and person, however wrong the rest of the sheet is."""
+    rows = (row for _, row in read_sheet(sheet, "path", _ALIASES))
+    return [(row.get("path", "").replace("\\", "/"), person_name(row.get("person", ""))) for row in rows]
+
+
 def _from_row(row: dict[str, str], root: Path) -> Photo:
     source = row.get("path", "").replace("\\", "/")
+    if "\0" in "".join(row.values()):
+        raise ValueError("it holds a null character, so the file is damaged.")
     role = row.get("role", "").casefold()
     if role and role not in ROLES:
         raise ValueError(f"role {row['role']!r} is not one of {', '.join(ROLES)}. Leave it empty to have one chosen.")

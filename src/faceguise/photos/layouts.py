@@ -77,7 +77,7 @@ def _yale_light(groups: dict[str, str], _: Photo) -> str:
 _CMU = r"(?P<person>[a-z0-9]+)_(?P<pose>left|right|straight|up)_(?P<expression>[a-z]+)_(?P<eyes>open|sunglasses)\.pgm"
 _NUMBERED = r"(?P<person>[^/]+)/(?P=person)_(?P<number>\d{4})"
 
-_NOTES = (".txt", ".csv", ".info", ".log")
+NOTES = (".txt", ".csv", ".info", ".log")
 
 LAYOUTS = {
     "cmu": Layout(_CMU, _cmu_eyes),
@@ -114,7 +114,7 @@ def lfw_pairs(listing: Path, people: Path) -> list[tuple[Path, Path, bool, int]]
 
 def recognise_layout(photos: list[Photo]) -> str | None:
     """The public data set that these files are, if any."""
-    candidates = [photo for photo in photos if not photo.skipped and photo.path.suffix.lower() not in _NOTES]
+    candidates = [photo for photo in photos if not photo.skipped and photo.path.suffix.lower() not in NOTES]
     for name, layout in LAYOUTS.items():
         if name == "mfr2" and not any(photo.path.name == "mfr2_labels.txt" for photo in photos):
             continue

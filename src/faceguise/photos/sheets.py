@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,7 @@ _HEADER_LINES = 30
 
 def read_sheet(path: Path, key: str, aliases: Mapping[str, str]) -> list[tuple[int, dict[str, str]]]:
     """The rows under the header that has a `key` column, each with its line number. All values stay text."""
-    if path.stat().st_size > MAX_SHEET_BYTES:
-        raise FaceguiseError(f"{path} is larger than the limit of {MAX_SHEET_BYTES // 2**20} MB.")
-    lines = io.StringIO(read_user_text(path), newline=None).readlines()
+    lines = _lines(path)
     try:
         header_index, delimiter, columns = _find_header(path, lines, key, aliases)
         reader = csv.reader(lines[header_index + 1 :], delimiter=delimiter, skipinitialspace=True)
@@ -38,6 +36,20 @@ def read_sheet(path: Path, key: str, aliases: Mapping[str, str]) -> list[tuple[i
     except csv.Error as error:
         raise FaceguiseError(f"{path} is not a readable CSV file: {error}") from error
     return rows
+
+
+def read_header(path: Path, key: str) -> list[str]:
+    """Its columns, or none if it is no sheet with a `key` column."""
+    try:
+        return _find_header(path, _lines(path), key, {})[2]
+    except (FaceguiseError, csv.Error):
+        return []
+
+
+def _lines(path: Path) -> list[str]:
+    if path.stat().st_size > MAX_SHEET_BYTES:
+        raise FaceguiseError(f"{path} is larger than the limit of {MAX_SHEET_BYTES // 2**20} MB.")
+    return io.StringIO(read_user_text(path), newline=None).readlines()
 
 
 def _find_header(path: Path, lines: list[str], key: str, aliases: Mapping[str, str]) -> tuple[int, str, list[str]]:
@@ -65,9 +77,12 @@ def write_sheet(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, 
 
 def remove_rows(path: Path, person: str) -> None:
     """Take one person out of a sheet that has a `person` column."""
-    if rows := [row for _, row in read_sheet(path, "person", {})]:
-        columns = list(dict.fromkeys(column for row in rows for column in row))
-        write_sheet(path, columns, (row for row in rows if person_name(row.get("person", "")) != person))
+    keep_rows(path, "person", lambda name: person_name(name) != person)
+
+
+def keep_rows(path: Path, column: str, wanted: Callable[[str], bool]) -> None:
+    rows = [row for _, row in read_sheet(path, column, {}) if wanted(row.get(column, ""))]
+    write_sheet(path, [name for name in read_header(path, column) if name], rows)
 
 
 def _guarded(value: Any) -> Any:

@@ -1,50 +1,94 @@
 """Reading and writing video, a frame at a time."""
 
-import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from fractions import Fraction
 from pathlib import Path
 
-import cv2
+import av
 import numpy as np
 
-from faceguise.errors import UnusablePhoto
+from faceguise.errors import UnusablePhoto, one_file
 from faceguise.files import atomic
 from faceguise.photos.images import MAX_PIXELS
+from faceguise.photos.origins import SOFTWARE, Origin
 
 SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv"}
-
-os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # we report unreadable files ourselves
+# FFmpeg also opens playlists, which would make it read other files.
+_CONTAINERS = {"format_whitelist": "mov,avi,matroska,mpeg,mpegts,mpegvideo,asf,flv,h264,hevc"}
+_UNREADABLE = "not a readable video: it is damaged, or its codec is not supported"
+# How much sooner than its header says a whole video may end: a few frames, and a share of its length.
+_SLACK_FRAMES, _SLACK_SHARE = 2, 0.02
 
 
 class Video:
     def __init__(self, path: Path) -> None:
-        self._capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
-        self.rate = self._capture.get(cv2.CAP_PROP_FPS) or 25
-        if self._capture.get(cv2.CAP_PROP_FRAME_WIDTH) * self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT) > MAX_PIXELS:
-            raise UnusablePhoto(f"frames larger than the limit of {MAX_PIXELS // 10**6} megapixels")
-        if not self._capture.grab():
-            raise UnusablePhoto("not a readable video: it is damaged, or its codec is not supported")
+        self._path = path.resolve()
+        with self._open() as container:
+            stream = container.streams.video[0]
+            self.rate = stream.average_rate or stream.guessed_rate or Fraction(25)
+            if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
+                raise UnusablePhoto(f"frames larger than the limit of {MAX_PIXELS // 10**6} megapixels")
 
     def frames(self, every: int = 1) -> Iterator[tuple[int, np.ndarray]]:
-        """Every `every`-th frame, with its number."""
-        number, more = 0, True
-        while more:
-            if number % every == 0 and (frame := self._capture.retrieve()[1]) is not None:
-                yield number, cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
-            number, more = number + 1, self._capture.grab()
+        """Every `every`-th frame, upright, with its number. A video that is cut off raises after its last one."""
+        with self._open() as container:
+            stream, count, end = container.streams.video[0], 0, 0.0
+            # Of an AVI that is cut off, only the number of frames still tells the whole length.
+            length = max((container.duration or 0) / av.time_base, float(stream.frames * (stream.time_base or 0)))
+            for packet in container.demux():
+                if (time := packet.dts if packet.pts is None else packet.pts) is not None and packet.time_base:
+                    end = max(end, float((time + (packet.duration or 0)) * packet.time_base))
+                for frame in stream.decode(packet) if packet.stream is stream else ():
+                    if count % every == 0:
+                        yield count, _upright(frame)
+                    count += 1
+            if not count:
+                raise UnusablePhoto(_UNREADABLE)
+            if end < length * (1 - _SLACK_SHARE) - _SLACK_FRAMES / self.rate:
+                raise UnusablePhoto(f"damaged or unreadable: it is cut off after {end:.1f} of {length:.1f} seconds")
+
+    @contextmanager
+    def _open(self) -> Iterator[av.container.InputContainer]:
+        with one_file():
+            try:
+                container = av.open(self._path, container_options=_CONTAINERS)
+            except av.FFmpegError:
+                raise UnusablePhoto(_UNREADABLE) from None
+            with container:
+                if not container.streams.video or not container.streams.video[0].codec_context:
+                    raise UnusablePhoto(_UNREADABLE)
+                yield container
+
+
+def _upright(frame: av.VideoFrame) -> np.ndarray:
+    return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)))
 
 
 @contextmanager
-def video_writer(path: Path, rate: float) -> Iterator[Callable[[np.ndarray], None]]:
-    """Yields a function that appends a frame to an MP4 file."""
-    with atomic(path) as draft, ExitStack() as cleanup:
-        writer = cv2.VideoWriter()
-        cleanup.callback(writer.release)
+def video_writer(path: Path, rate: Fraction, origin: Origin) -> Iterator[Callable[[np.ndarray], None]]:
+    """Yields a function that appends a frame to an H.264 file, which browsers play. `origin` is read at the end."""
+    with atomic(path.resolve()) as draft:
+        unmarked = draft.with_name("unmarked.mp4")
+        with av.open(unmarked, "w") as container:
+            stream = container.add_stream("libx264", rate.limit_denominator(1001), {"preset": "veryfast"})
 
-        def append(frame: np.ndarray) -> None:
-            if not writer.isOpened():
-                writer.open(str(draft), cv2.VideoWriter.fourcc(*"mp4v"), rate, frame.shape[1::-1])
-            writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
+            def append(image: np.ndarray) -> None:
+                if not (codec := stream.codec_context).is_open:
+                    codec.height, codec.width = (side + side % 2 for side in image.shape[:2])  # the codec's rule
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
 
-        yield append
+            yield append
+            container.mux(stream.encode())
+        _copy_with_mark(unmarked, draft, origin)
+
+
+def _copy_with_mark(source: Path, target: Path, origin: Origin) -> None:
+    """A mark must be set before the first frame, when it is not yet known whom the video names."""
+    with av.open(source) as unmarked, av.open(target, "w", options={"movflags": "faststart"}) as marked:
+        marked.metadata["comment"] = f"{SOFTWARE} {origin}"
+        stream = marked.add_stream_from_template(unmarked.streams.video[0])
+        for packet in unmarked.demux():
+            if packet.size:
+                packet.stream = stream
+                marked.mux(packet)

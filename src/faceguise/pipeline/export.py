@@ -7,15 +7,15 @@ from faceguise.core.progress import say
 from faceguise.core.records import FILE_NAME, GENERATOR_FILE
 from faceguise.errors import FaceguiseError
 from faceguise.faces.store import FaceSet
-from faceguise.files import atomic, file_digest, read_json, safe_name, write_json
+from faceguise.files import atomic, safe_name
 from faceguise.filtering.verdicts import KEPT, Verdicts
 from faceguise.photos.images import encode_image
 from faceguise.photos.sheets import write_sheet
+from faceguise.workspace.exports import list_contents, refuse_to_overwrite
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params
 from faceguise.workspace.results import filtered_pool, generator_records, pool_record
 
-CONTENTS = "contents.json"
 MANIFEST_COLUMNS = ["path", "person", "variant", "method", "source", "seed"]
 
 
@@ -24,24 +24,15 @@ def export_results(workspace: Workspace, out: Path, int8: bool = False) -> None:
     params = Params.read(workspace.params)
     if not (workspace.recogniser / FILE_NAME).exists():
         raise FaceguiseError("There are no results to export yet. Run `dvc repro` first.")
-    _refuse_to_overwrite(out)
+    refuse_to_overwrite(out)
     with atomic(out.resolve()) as draft:
         shutil.copytree(workspace.recogniser, draft / "recogniser", copy_function=shutil.copyfile)
         rows = [row for method in params.methods for row in _write_images(workspace, method, draft)]
         write_sheet(draft / "manifest.csv", MANIFEST_COLUMNS, rows)
         generators = _write_generators(workspace, params, draft / "generators", int8)
-        files = (path for path in draft.rglob("*") if path.is_file())
-        write_json(draft / CONTENTS, sorted(map(file_digest, files)))
+        (draft / ".gitignore").write_text("*\n")  # wherever it is put, it holds faces
+        list_contents(draft)
     say(f"Wrote {len(rows)} images, {generators} generators and the recogniser to {out}.")
-
-
-def _refuse_to_overwrite(out: Path) -> None:
-    """An earlier export is replaced whole, so it must hold nothing that the user has added or changed."""
-    ours = set(read_json(out / CONTENTS)) if (out / CONTENTS).is_file() else set()
-    for path in [out, *out.rglob("*")]:
-        tolerated = ours and (path == out / CONTENTS or path.name == ".DS_Store" or path.suffix == ".lock")
-        if path.is_file() and not tolerated and file_digest(path) not in ours:
-            raise FaceguiseError(f"{path} is not as an export left it, and would be lost. Choose a new folder.")
 
 
 def _write_images(workspace: Workspace, method: str, out: Path) -> list[dict[str, str]]:

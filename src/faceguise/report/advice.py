@@ -18,7 +18,7 @@ def advice(comparison: Comparison) -> Iterator[str]:
         yield _what_to_expect(comparison, expected)
         yield _on_synthesis(comparison)
         if expected.people < FEW_PEOPLE:
-            yield f"With only {_people(expected)} tested, small differences can't be told from chance."
+            yield f"With real variants of only {_people(expected)}, small differences can't be told from chance."
     if comparison.validation_left_out:
         yield "Validation people are left out of these figures, since they chose a checkpoint or a sweep's winner."
 

@@ -9,15 +9,22 @@ from typing import Any
 import jinja2
 
 from faceguise.core.tables import cell, percent, points
-from faceguise.files import write_text
+from faceguise.files import ignore_in_git, write_text
 
+_MARK = b'<meta name="generator" content="faceguise">'
 _PAGES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
 )
 _PAGES.filters |= {"cell": cell, "percent": percent, "points": points}
 
 
+def is_our_page(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _MARK in file.read(2000)
+
+
 def write_page(template: str, path: Path, **content: Any) -> None:
+    ignore_in_git(path.parent, path.name)
     write_text(path, _PAGES.get_template(template).render(content))
 
 

@@ -22,7 +22,7 @@ filter:
   least_edit: 10  # grey levels by which the variant's region must change
 
 recogniser:
-  model: cnn  # trained from scratch; embedder is pretrained FaceNet
+  model: cnn  # cnn is trained from scratch; embedder is pretrained FaceNet
   seeds: 3
 
 recommendation:

@@ -6,7 +6,6 @@ import re
 import shutil
 import tempfile
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +71,8 @@ class Registered:
         place = f"model-{digest(self.name)[:6]}"
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch) / "model"
-            _save_model(onnx, folder, variant, gallery)
+            copy = shutil.copyfile(onnx, Path(scratch, onnx.name))  # MLflow misreads a path with `?` or `%`
+            _save_model(copy, folder, variant, gallery)
             (folder / "card.md").write_text(card, encoding="utf-8")
             if gallery and self.tracker.takes_faces:
                 shutil.copyfile(gallery, folder / GALLERY_FILE)
@@ -129,6 +129,8 @@ def _content_tags(onnx: Path, gallery: Path | None) -> dict[str, str]:
 
 
 def _save_model(onnx: Path, folder: Path, variant: str | None, gallery: Path | None) -> None:
+    import onnxruntime
+
     from faceguise.core.runtime import Session
     from faceguise.recognition.embedders import Embedder, EmbedderSettings
     from faceguise.recognition.gallery import Gallery
@@ -152,7 +154,7 @@ def _save_model(onnx: Path, folder: Path, variant: str | None, gallery: Path | N
         model_config=settings.model_dump(include={"mean", "deviation", "channels"}),
         signature=signature,
         input_example=np.full((1, size, size, 3), 128, np.uint8),  # grey, since a face would be personal data
-        pip_requirements=[f"{name}=={metadata.version(name)}" for name in ("mlflow", "numpy", "onnxruntime")],
+        pip_requirements=[f"{module.__name__}=={module.__version__}" for module in (mlflow, np, onnxruntime)],
     )
 
 

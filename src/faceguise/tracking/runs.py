@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 import mlflow
 from mlflow.entities import Metric, Param, ViewType
@@ -21,8 +19,9 @@ from mlflow.exceptions import MlflowException
 from faceguise.core.records import Record, flattened
 from faceguise.errors import FaceguiseError
 from faceguise.files import digest, locked
-from faceguise.tracking.relocation import ARTIFACTS, relocate
-from faceguise.tracking.server import is_remote, local_uri, require_reachable, shown, tracking_uri
+from faceguise.tracking.connection import artifact_location, connect, local_folder, pointed_at, without_password
+from faceguise.tracking.relocation import relocate
+from faceguise.tracking.server import is_remote, local_uri, shown, tracking_uri
 from faceguise.tracking.settings import TrackingSettings
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params
@@ -39,20 +38,6 @@ def safe_key(text: str) -> str:
     return safe if safe == text else f"{safe}-{digest(text)[:4]}"
 
 
-@contextmanager
-def _pointed_at(uri: str) -> Iterator[None]:
-    """MLflow keeps its store in globals and in the environment. Left there, it would catch another workspace's runs."""
-    before = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
-    variable = os.environ.get("MLFLOW_TRACKING_URI")
-    mlflow.set_tracking_uri(uri)
-    try:
-        yield
-    finally:
-        mlflow.set_tracking_uri(before)
-        os.environ.pop("MLFLOW_TRACKING_URI", None)
-        os.environ |= {"MLFLOW_TRACKING_URI": variable} if variable else {}
-
-
 @dataclass
 class Tracker:
     workspace: Workspace
@@ -64,7 +49,6 @@ class Tracker:
     @contextmanager
     def open(cls, workspace: Workspace) -> Iterator["Tracker"]:
         """Held under a lock, since processes that create the SQLite store together crash."""
-        require_reachable(workspace)
         uri = tracking_uri(workspace)
         settings = (
             Params.read(workspace.params).block("tracking", TrackingSettings)
@@ -77,19 +61,18 @@ class Tracker:
         os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
         logging.getLogger("mlflow").setLevel(logging.ERROR)
         try:
-            with locked(workspace.scratch / "mlflow"), _pointed_at(uri):
-                client = mlflow.MlflowClient(uri)
-                found = client.get_experiment_by_name(settings.name)
+            with locked(workspace.scratch / "mlflow"), pointed_at(uri):
+                client, found = connect(uri, settings.name)
                 if uri == local_uri(workspace):
                     relocate(workspace.home / "mlflow.db")
-                location = None if uri.startswith("http") else (workspace.home / ARTIFACTS).as_uri()
+                location = artifact_location(workspace, uri, settings, found)
                 if found and found.lifecycle_stage == "deleted":
                     client.restore_experiment(found.experiment_id)
                 experiment = found.experiment_id if found else client.create_experiment(settings.name, location)
                 yield cls(workspace, settings, client, experiment)
         except MlflowException as error:
             raise FaceguiseError(
-                f"MLflow at {shown(uri)} failed: {error.message[:300]}\n"
+                f"MLflow at {shown(uri)} failed: {without_password(error.message, uri)[:300]}\n"
                 "Finished work is kept, and the next run logs it."
             ) from error
 
@@ -148,12 +131,7 @@ class Tracker:
             else [found.experiment_id for found in self.client.search_experiments(ViewType.ALL)]
         )
         for run in mlflow.search_runs(experiments, run_view_type=ViewType.ALL, output_format="list"):
-            place = urlsplit(run.info.artifact_uri)
-            yield (
-                run.info.run_id,
-                run.info.run_name,
-                Path(url2pathname(place.path)) if place.scheme in ("", "file") else None,
-            )
+            yield run.info.run_id, run.info.run_name, local_folder(run.info.artifact_uri)
 
     def latest_metrics(self, kind: str) -> dict[str, float]:
         wanted = f"tags.kind = '{kind}' and tags.complete = 'yes'"

@@ -2,16 +2,13 @@
 
 import os
 import sys
-import urllib.error
-import urllib.request
 from urllib.parse import urlsplit
 
-from faceguise.errors import FaceguiseError
 from faceguise.workspace.layout import Workspace
 
 
 def local_uri(workspace: Workspace) -> str:
-    return f"sqlite:///{workspace.home / 'mlflow.db'}"
+    return workspace.database("mlflow.db")
 
 
 def tracking_uri(workspace: Workspace) -> str:
@@ -28,18 +25,18 @@ def shown(uri: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
+def is_database(uri: str) -> bool:
+    """A shared database with no MLflow server in front of it."""
+    return uri.startswith(("postgres", "mysql", "mssql"))
+
+
 def require_reachable(workspace: Workspace) -> None:
-    if not (uri := tracking_uri(workspace)).startswith("http"):
-        return
-    try:
-        urllib.request.urlopen(shown(uri).rstrip("/") + "/health", timeout=5).close()
-    except OSError as error:
-        if isinstance(error, urllib.error.HTTPError) and error.code < 500:
-            return  # it is up, and wants the credentials that MLflow's own client sends
-        raise FaceguiseError(
-            f"The MLflow server at {shown(uri)} does not answer ({error}). Start it, or unset MLFLOW_TRACKING_URI "
-            "to track in mlflow.db. Finished work is kept, and the next run logs it."
-        ) from None
+    """Through MLflow's own client, so that certificates, credentials and host checks are those of the real calls."""
+    if is_remote(tracking_uri(workspace)):
+        from faceguise.tracking.runs import Tracker
+
+        with Tracker.open(workspace):
+            pass
 
 
 def serve_ui(workspace: Workspace, port: int) -> None:

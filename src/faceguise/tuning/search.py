@@ -42,7 +42,7 @@ class Search:
     def study(self) -> optuna.Study:
         """Its name changes with all that would make its trials' scores incomparable."""
         workspace, sweep = self.objective.workspace, self.objective.sweep
-        url = os.environ.get("FACEGUISE_OPTUNA_URL") or f"sqlite:///{workspace.home / 'optuna.db'}"
+        url = os.environ.get("FACEGUISE_OPTUNA_URL") or workspace.database("optuna.db")
         name = f"{self.objective.name}-{self.objective.key()[:8]}"
         retry = optuna.storages.RetryHeartbeatStaleTrialCallback(max_retry=3)
         with locked(workspace.scratch / "optuna"):  # workers that create the tables together crash

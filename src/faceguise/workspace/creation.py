@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from faceguise.core.names import PLAIN
-from faceguise.core.progress import say, summary
-from faceguise.errors import FaceguiseError, UnusablePhoto
+from faceguise.core.progress import counted, say, summary
+from faceguise.errors import FaceguiseError, UnusablePhoto, one_file
 from faceguise.faces.cropping import find_subject
 from faceguise.faces.detector import Detector
-from faceguise.files import locked
+from faceguise.files import atomic, locked
 from faceguise.photos.catalog import Photo, list_files, scan
-from faceguise.photos.importer import import_photos
+from faceguise.photos.filing import all_or_nothing, file_photos
 from faceguise.photos.sheets import write_sheet
 from faceguise.recognition.embedders import EmbedderSettings, load_embedder
 from faceguise.workspace import repository
@@ -36,8 +36,8 @@ def create_workspace(folder: Path) -> Workspace:
     for source in sorted(path for path in TEMPLATE.rglob("*") if path.is_file()):
         target = folder / source.relative_to(TEMPLATE).as_posix().replace("dot-", ".")
         if not target.exists():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, target)
+            with atomic(target) as draft:
+                shutil.copyfile(source, draft)
         elif target.name == ".gitignore" and source.read_text("utf-8") not in target.read_text("utf-8"):
             with target.open("a", encoding="utf-8") as file:
                 file.write("\n" + source.read_text("utf-8"))
@@ -50,25 +50,43 @@ def has_photos(workspace: Workspace) -> bool:
     return workspace.data.is_dir() and any(not photo.skipped for photo in list_files(workspace.data))
 
 
-def bring_in(
-    workspace: Workspace, source: Path, format: str | None = None, pattern: str | None = None, sheet: Path | None = None
-) -> None:
-    """Copy photos into `data/`, version them, and list their variants in `params.yaml`."""
-    with locked(workspace.scratch / "import"):
+def bring_in(workspace: Workspace, photos: Sequence[Photo], suit: bool = False) -> None:
+    """Copy photos into `data/`, version them, and list their variants in `params.yaml`. If it fails, nothing changes.
+
+    With `suit`, the first import also sets the parameters that follow from its photos.
+    """
+    unfinished = workspace.scratch / "first-import"  # outlives a kill, so that the repeat is the first import too
+    with locked(workspace.scratch / "import"), all_or_nothing(workspace.root) as changes:
+        if not has_photos(workspace):
+            changes.will_change(unfinished)
+            unfinished.touch()
         # Until the first import, the list is only the demo's. Later it may hold the user's own choices.
-        chosen = Params.read(workspace.params).variants if has_photos(workspace) else []
-        photos = import_photos(source, workspace.data, format, pattern, sheet)
-        manifest = workspace.scratch / "import-manifest.csv"
+        chosen = [] if unfinished.exists() else Params.read(workspace.params).variants
+        file_photos(photos, workspace.data, changes)
+        variants = list(dict.fromkeys(chosen + _variants_in(scan(workspace.data)))) or WITHOUT_EXAMPLES
+        changes.will_change(workspace.params)
+        edit_params(workspace.params, {"variants": variants})
+        if suit and unfinished.exists():
+            _suit_params(workspace)
+        changes.will_change(manifest := workspace.scratch / "import-manifest.csv")
         rows = (
             vars(photo) | {"status": "skipped" if photo.skipped else "used", "reason": photo.skipped}
             for photo in photos
         )
         write_sheet(manifest, ["source", "person", "variant", "status", "reason"], rows)
+        changes.will_change(workspace.data_pointer)
         repository.version_data(workspace)
-        variants = list(dict.fromkeys(chosen + _variants_in(scan(workspace.data)))) or WITHOUT_EXAMPLES
-        edit_params(workspace.params, {"variants": variants})
+        unfinished.unlink(missing_ok=True)
     say(f"Imported {len(photos)} files: {summary(photo.skipped for photo in photos)}. Each has a row in {manifest}.")
+    if people := sorted({photo.person for photo in photos if not photo.skipped} - {""}):
+        some = ", ".join(people[:5]) + ", ..." * (len(people) > 5)
+        say(f"They show {counted(len(people), 'person', 'people')}: {some}")
     say(f"params.yaml now lists these variants: {', '.join(variants)}.")
+
+
+def refuse_own_data(workspace: Workspace, source: Path) -> None:
+    if source.is_dir() and workspace.data.resolve().is_relative_to(source.resolve()):
+        raise FaceguiseError(f"{source} contains the workspace's data folder. Import from a folder outside it.")
 
 
 def _variants_in(photos: Sequence[Photo]) -> list[str]:
@@ -78,13 +96,14 @@ def _variants_in(photos: Sequence[Photo]) -> list[str]:
     return sorted(name for name, _ in counts.most_common(MOST_VARIANTS))
 
 
-def suit_params(workspace: Workspace) -> None:
+def _suit_params(workspace: Workspace) -> None:
     """Look at the photos, and set what follows from them."""
     photos = [photo for photo in scan(workspace.data) if not photo.skipped]
     detector, sides, looked_at = Detector(), [], photos[:: max(1, len(photos) // 24)]
     for photo in looked_at:
         try:
-            box = find_subject(photo, detector)[1].box
+            with one_file():
+                box = find_subject(photo, detector)[1].box
             sides.append(box[3] - box[1])
         except UnusablePhoto:
             continue

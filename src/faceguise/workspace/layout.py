@@ -38,6 +38,10 @@ class Workspace:
         return self.root / "data"
 
     @property
+    def data_pointer(self) -> Path:
+        return self.root / "data.dvc"
+
+    @property
     def work(self) -> Path:
         return self.root / "work"
 
@@ -66,6 +70,11 @@ class Workspace:
     @property
     def recogniser(self) -> Path:
         return self.work / "recogniser"
+
+    def database(self, name: str) -> str:
+        """The address of an SQLite file. It is read as a URL, in which these three characters are special."""
+        path = (self.home / name).as_posix()
+        return "sqlite:///" + path.replace("%", "%25").replace("?", "%3F").replace("#", "%23")
 
     def method_file(self, name: str) -> Path:
         """Where the user's own method of that name would be."""
