@@ -131,6 +131,11 @@ def test_no_error_of_one_file_stops_a_batch(enrolled, gallery, pixel_embedder, o
     assert "a surprise" in first.reason and len(others) == 10
 
 
+def test_a_name_that_the_terminal_cannot_show_stops_no_batch(gallery, orl, tmp_path):
+    shutil.copyfile(orl[0] / "s1/1.pgm", tmp_path / "李.pgm")
+    assert "\\u674e.pgm: s1" in faceguise("identify", gallery, tmp_path, PYTHONIOENCODING="ascii").stdout
+
+
 def test_a_full_disk_is_called_one(workspace):
     done = run(*with_little_disk(100_000), "faceguise", "stage", "prepare", cwd=workspace, fails=True)
     assert "Free some space" in done.stderr

@@ -1,5 +1,6 @@
 """The `faceguise` command: its list of commands, and how their failures end."""
 
+import io
 import signal
 import sys
 
@@ -40,6 +41,8 @@ app.command(hidden=True)(workspace.stage)
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleared away, as after Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal can't show stops no batch
     try:
         app(prog_name="faceguise")
     except FaceguiseError as error:

@@ -3,6 +3,7 @@
 import math
 import tempfile
 import time
+import warnings
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -108,7 +109,8 @@ def _plot(search: Search, folder: Path) -> None:
     space = list(search.objective.sweep.space)
     inside = [trial for trial in search.trials(TrialState.COMPLETE) if len(trial.params) == len(space)]
     if len({trial.values[0] for trial in inside}) > 1:
-        drawn["importance"] = plots.plot_param_importances(study, params=space, **first)  # type: ignore[arg-type]
+        with warnings.catch_warnings(action="ignore"):  # that low values count as good, which they do
+            drawn["importance"] = plots.plot_param_importances(study, params=space, **first)  # type: ignore[arg-type]
     if len(study.directions) > 1:
         drawn["pareto"] = plots.plot_pareto_front(study, target_names=[measure, "GMac"])
     for name, axes in drawn.items():
