@@ -18,8 +18,9 @@ from faceguise.faces.prepare import FaceSettings, prepare
 from faceguise.faces.splits import SplitSettings
 from faceguise.filtering.verdicts import Verdicts
 from faceguise.photos.catalog import read_photos_csv, scan
-from faceguise.photos.images import FORMATS, encode_image, read_image
+from faceguise.photos.images import encode_image, read_image
 from faceguise.photos.importer import photos_in
+from faceguise.photos.originals import FORMATS
 from faceguise.photos.video import Video
 from faceguise.workspace.params import Params
 

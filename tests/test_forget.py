@@ -7,7 +7,7 @@ from faceguise.faces.store import FaceSet
 from faceguise.files import file_digest
 from faceguise.photos.catalog import scan
 from faceguise.photos.images import read_image
-from faceguise.photos.origins import origin_of
+from faceguise.photos.provenance import origin_of
 from faceguise.recognition.gallery import Gallery
 from faceguise.workspace.exports import refuse_to_overwrite
 

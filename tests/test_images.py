@@ -16,7 +16,7 @@ from faceguise.faces.detector import Detector
 from faceguise.faces.geometry import TEMPLATE, cut, paste, similarity, transform
 from faceguise.photos.catalog import Photo
 from faceguise.photos.images import encode_image, read_image, resize
-from faceguise.photos.origins import SYNTHETIC_MARK
+from faceguise.photos.provenance import SYNTHETIC_MARK
 
 
 def saved(image, kind, **options):

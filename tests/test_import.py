@@ -177,7 +177,14 @@ def test_an_archives_only_folder_may_be_a_person_or_a_wrapper(names, options, ex
     assert list(map(" ".join, labels(scan(tmp_path / "data")))) == expected
 
 
-@pytest.mark.parametrize("names", [["Ada/1.jpg", "Ada/2.jpg"], ["Ada/front.jpg", "Ada/left_side.jpg"]])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["Ada/1.jpg", "Ada/2.jpg"],
+        ["Ada/front.jpg", "Ada/left_side.jpg"],
+        ["Ada/IMG_1.jpg", "Ada/cap/1.jpg", "Ada/wig/1.jpg"],
+    ],
+)
 def test_an_archive_that_could_be_either_is_refused(names, portrait, tmp_path):
     with pytest.raises(FaceguiseError, match="one person or hold several"):
         import_photos(zipped(make_files(tmp_path / "in", names, portrait)), tmp_path / "data")

@@ -14,7 +14,7 @@ from faceguise import FaceguiseError, RandomVariant, generate
 from faceguise.faces.detector import Detector
 from faceguise.faces.geometry import TEMPLATE
 from faceguise.photos.images import read_image, resize, write_image
-from faceguise.photos.origins import SYNTHETIC_MARK
+from faceguise.photos.provenance import SYNTHETIC_MARK
 from faceguise.synthesis.method import method_class
 from faceguise.synthesis.onnx_generator import TOLERANCE, write_generator
 from faceguise.synthesis.overlay import Overlay

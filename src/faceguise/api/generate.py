@@ -14,8 +14,9 @@ from faceguise.errors import FaceguiseError, UnusablePhoto, one_file
 from faceguise.faces.detector import Detector
 from faceguise.files import digest, file_digest, ignore_in_git, locked, model_cache, safe_name, seed_from
 from faceguise.photos.catalog import Photo, list_files
-from faceguise.photos.images import open_original, write_image
-from faceguise.photos.origins import Origin, free_path
+from faceguise.photos.images import write_image
+from faceguise.photos.originals import open_original
+from faceguise.photos.provenance import Origin, free_path
 from faceguise.photos.sheets import read_header, read_sheet, write_sheet
 from faceguise.synthesis.onnx_generator import OnnxPainter
 from faceguise.synthesis.overlay import Overlay

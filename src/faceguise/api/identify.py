@@ -18,8 +18,9 @@ from faceguise.faces.geometry import Face
 from faceguise.files import digest, file_digest, ignore_in_git
 from faceguise.photos import video
 from faceguise.photos.catalog import Photo, list_files
-from faceguise.photos.images import as_image, open_original, write_image
-from faceguise.photos.origins import Origin, free_path
+from faceguise.photos.images import write_image
+from faceguise.photos.originals import as_image, open_original
+from faceguise.photos.provenance import Origin, free_path
 
 ANNOTATED, NO_FACE = ".identified", "no face found"
 _BATCH = 16  # matching many faces at once reads the gallery once

@@ -11,7 +11,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from faceguise.photos.images import strips
+from faceguise.photos.originals import strips
 
 Crop = Literal["box", "aligned", "none"]
 EmbedderCrop = Literal["box", "aligned", "stretched"]

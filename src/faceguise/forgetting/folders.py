@@ -14,7 +14,7 @@ from faceguise.filtering.verdicts import Verdicts
 from faceguise.forgetting.pictures import pictures_of
 from faceguise.forgetting.traces import Trace, files
 from faceguise.photos.catalog import find_sheet, scan
-from faceguise.photos.origins import origin_of
+from faceguise.photos.provenance import origin_of
 from faceguise.photos.sheets import remove_rows
 from faceguise.recognition.gallery import Gallery
 from faceguise.report.pages import is_our_page

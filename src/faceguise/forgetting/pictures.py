@@ -13,7 +13,7 @@ from faceguise.core.progress import counted
 from faceguise.core.records import FILE_NAME
 from faceguise.forgetting.traces import Trace, files
 from faceguise.photos.catalog import Photo
-from faceguise.photos.origins import Origin, origin_of
+from faceguise.photos.provenance import Origin, origin_of
 from faceguise.photos.sheets import keep_rows, remove_rows
 from faceguise.workspace.exports import is_export, still_exported
 
@@ -37,11 +37,8 @@ def pictures_of(root: Path, found: Sequence[Path], photos: Sequence[Photo], pers
     known = {photo.content_hash() for photo in photos} - {""} if unexplained else set()
     doubtful = [path for path in sorted(unexplained) if origins[path].source not in known]
     for folder, paths in _by_folder(root, doubtful).items():
-        yield Trace(
-            f"{counted(len(paths), 'picture')} under {folder}, of photos that are not in data/: look at them",
-            None,
-            False,
-        )
+        what = f"{counted(len(paths), 'picture')} under {folder}, made from unknown photos, which may show them"
+        yield Trace(what, remove=None, certain=False)
 
 
 def _shows(place: Path, origin: Origin, person: str, hashes: Collection[str]) -> bool:

@@ -92,12 +92,9 @@ def _is_one_person(folder: Path) -> bool:
         return True
     if EXAMPLES in subfolders or not stems:
         return False
-    if not subfolders and all(
-        is_camera_name(stem) or stem.casefold().startswith(folder.name.casefold()) for stem in stems
-    ):
+    named_for_folder = all(stem.casefold().startswith(folder.name.casefold()) for stem in stems)
+    if not subfolders and (named_for_folder or all(map(is_camera_name, stems))):
         return True
-    if len(subfolders) > len(stems) and not any(map(is_variant_folder, subfolders)):
-        return False
     if not any(_NOT_A_NAME.search(stem.replace("_", " ")) for stem in stems):
         return False
     raise FaceguiseError(

@@ -10,8 +10,8 @@ import numpy as np
 
 from faceguise.errors import UnusablePhoto, one_file
 from faceguise.files import atomic
-from faceguise.photos.images import MAX_PIXELS
-from faceguise.photos.origins import SOFTWARE, Origin
+from faceguise.photos.originals import MAX_PIXELS
+from faceguise.photos.provenance import SOFTWARE, Origin
 
 SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv"}
 # FFmpeg also opens playlists, which would make it read other files.

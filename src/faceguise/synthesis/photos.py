@@ -8,7 +8,7 @@ import numpy as np
 
 from faceguise.faces.geometry import Face, bounds, cut, paste
 from faceguise.files import seed_from
-from faceguise.photos.images import as_rgb
+from faceguise.photos.originals import as_rgb
 from faceguise.synthesis.painter import Painter, plan
 
 LARGEST_CROP = 512  # of a generator
