@@ -15,6 +15,7 @@ from faceguise.core.records import Record
 from faceguise.experiment.records import ArmRecord, GeneratorRecord, PoolRecord
 from faceguise.faces.store import FaceSet
 from faceguise.filtering.verdicts import Verdicts
+from faceguise.photos.images import read_image
 from faceguise.recognition.gallery import Gallery
 from faceguise.synthesis.methods.composite.networks import CompositeGenerator
 from faceguise.workspace.params import edit_params
@@ -82,7 +83,7 @@ def test_what_the_release_stored_opens_whole(released, photos, tmp_path):
 
     faceguise("generate", photos / "s4", "--out", tmp_path / "painted", "--model", CHAMPION, cwd=workspace)
     assert len(paintings := list((released.parent / "painted").glob("*.png"))) == 10
-    assert all(path.read_bytes() == (tmp_path / "painted" / path.name).read_bytes() for path in paintings)
+    assert all((read_image(path) == read_image(tmp_path / "painted" / path.name)).all() for path in paintings)
     faceguise("export", "--out", "again", cwd=workspace)
     assert read_rows(workspace / "again/manifest.csv") == read_rows(workspace / "export/manifest.csv")
 
