@@ -14,7 +14,7 @@ from faceguise.core.progress import say, summary, track
 from faceguise.core.records import EMBEDDER_FILE, GALLERY_FILE
 from faceguise.errors import FaceguiseError, UnusablePhoto, one_file
 from faceguise.faces.cropping import find_subject
-from faceguise.faces.detector import Detector
+from faceguise.faces.detector import NO_FACE, Detector
 from faceguise.faces.geometry import Face
 from faceguise.files import ignore_in_git, locked, seed_from
 from faceguise.photos.catalog import Photo, scan
@@ -96,7 +96,7 @@ class Enroller:
                 with one_file():
                     image, face = find_subject(photo, detector, aligned)
                     if face.doubtful and not photo.box:
-                        raise UnusablePhoto("no face found")
+                        raise UnusablePhoto(NO_FACE)
                     return photo, self.rows(photo, image, face)
             except UnusablePhoto as error:
                 return replace(photo, skipped=str(error)), []

@@ -11,7 +11,7 @@ from faceguise.core.names import variant_name
 from faceguise.core.parallel import thread_map
 from faceguise.core.progress import track
 from faceguise.errors import FaceguiseError, UnusablePhoto, one_file
-from faceguise.faces.detector import Detector
+from faceguise.faces.detector import NO_FACE, Detector
 from faceguise.files import digest, file_digest, ignore_in_git, locked, model_cache, safe_name, seed_from
 from faceguise.photos.catalog import Photo, list_files
 from faceguise.photos.images import write_image
@@ -99,7 +99,7 @@ class _Job:
         with open_original(photo.path) as original:
             faces = [self.detector.face_in(original.rgb())] if self.aligned else self.detector.faces(original.rgb())
             if not faces:
-                raise UnusablePhoto("no face found")
+                raise UnusablePhoto(NO_FACE)
             source = file_digest(photo.path)
             origin = Origin(source=source, recipe=digest(source, self.recipe))
             fits_jpeg = original.white == 255 and original.pixels.shape[2] != 4

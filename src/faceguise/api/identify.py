@@ -13,7 +13,7 @@ from faceguise.api.annotation import annotate
 from faceguise.api.enrolment import EmbedderChoice, open_gallery
 from faceguise.core.parallel import thread_map
 from faceguise.errors import FaceguiseError, UnusablePhoto, one_file
-from faceguise.faces.detector import Detector
+from faceguise.faces.detector import NO_FACE, Detector
 from faceguise.faces.geometry import Face
 from faceguise.files import digest, file_digest, ignore_in_git
 from faceguise.photos import video
@@ -22,7 +22,7 @@ from faceguise.photos.images import write_image
 from faceguise.photos.originals import as_image, open_original
 from faceguise.photos.provenance import Origin, free_path
 
-ANNOTATED, NO_FACE = ".identified", "no face found"
+ANNOTATED = ".identified"
 _BATCH = 16  # matching many faces at once reads the gallery once
 
 

@@ -15,7 +15,7 @@ from faceguise.experiment.records import ArmDetails, ArmRecord
 from faceguise.faces.splits import PROBE_COLUMNS, Split
 from faceguise.faces.store import FaceSet
 from faceguise.files import seed_from
-from faceguise.recognition.classifier import is_large
+from faceguise.recognition.classifier import fills_cores
 from faceguise.recognition.embedders import embedder_name
 from faceguise.recognition.recogniser import Recogniser, fit_with_gallery
 from faceguise.recognition.settings import RecogniserSettings
@@ -75,10 +75,9 @@ class ArmScorer:
 
     def tasks(self, arm: Arm) -> list[Task[SeedResult]]:
         """One per seed. A pretrained embedder is not trained, so it has one seed."""
-        if self.settings.pretrained:
-            return [Task(partial(self.score_seed, arm, 0), multithreaded=True)]
-        large = is_large(self.settings)
-        return [Task(partial(self.score_seed, arm, turn), multithreaded=large) for turn in range(self.settings.seeds)]
+        seeds = 1 if self.settings.pretrained else self.settings.seeds
+        multithreaded = fills_cores(self.settings)
+        return [Task(partial(self.score_seed, arm, turn), multithreaded=multithreaded) for turn in range(seeds)]
 
     def score_seed(self, arm: Arm, turn: int) -> SeedResult:
         if not len(self.split.probes):

@@ -16,7 +16,7 @@ from faceguise.experiment.arms import Arm
 from faceguise.experiment.records import ArmRecord
 from faceguise.faces.geometry import Crop
 from faceguise.recognition.calibration import Searches, summarised
-from faceguise.recognition.classifier import is_large
+from faceguise.recognition.classifier import fills_cores
 from faceguise.recognition.embedders import Embedder, EmbedderSettings, embedder_name, load_embedder
 from faceguise.recognition.facenet import write_embedder
 from faceguise.recognition.gallery import FEWEST_TO_CALIBRATE, Gallery
@@ -41,7 +41,7 @@ def fit_final(
     arm: Arm, settings: RecogniserSettings, crop: Crop, files: Iterable[tuple[str, str]], folder: Path, seed: int
 ) -> ArmRecord:
     """Write an embedder and a gallery, which `identify` reads as they are. `files` are for `Gallery.with_files`."""
-    large = settings.pretrained or is_large(settings)
+    large = fills_cores(settings)
     tasks: list[Task[Any]] = [Task(partial(_fit_and_export, arm, settings, crop, folder, seed), multithreaded=large)]
     if not settings.pretrained and len(arm.faces.people) >= FEWEST_TO_CALIBRATE:
         tasks.append(Task(partial(_stranger_scores, arm, settings, seed), multithreaded=large))

@@ -17,6 +17,7 @@ from faceguise.files import model_cache
 from faceguise.photos.catalog import Box
 from faceguise.photos.images import resize
 
+NO_FACE = "no face found"
 WORKING_SIDE = 1280  # larger photos are reduced before the search
 PYRAMID_STEP = 0.709
 MIN_CONFIDENCE = 0.8
@@ -77,7 +78,7 @@ class Detector:
         """The face of the person whom the photo is of."""
         faces = self.faces(image, smallest=0.15)
         if not faces:
-            raise UnusablePhoto("no face found")
+            raise UnusablePhoto(NO_FACE)
         if len(faces) > 1 and _prominence(faces[1], image) > RIVAL_PROMINENCE * _prominence(faces[0], image):
             raise UnusablePhoto("several faces, none clearly the subject: crop it, or give its box in photos.csv")
         return faces[0]

@@ -12,6 +12,7 @@ from faceguise.core.progress import say, summary
 from faceguise.core.settings import Settings
 from faceguise.errors import FaceguiseError, UnusablePhoto
 from faceguise.faces.cropping import content_id, crop_photos
+from faceguise.faces.detector import NO_FACE
 from faceguise.faces.duplicates import group_copies, thumbnails_of
 from faceguise.faces.geometry import Crop
 from faceguise.faces.splits import MISSED_FILE, PROBE_COLUMNS, SplitSettings, assign_roles, assign_uses
@@ -21,7 +22,7 @@ from faceguise.photos.catalog import Photo
 from faceguise.photos.sheets import read_sheet, write_sheet
 
 MANIFEST_COLUMNS = ["source", "person", "variant", "status", "reason", "role", "use", "id", "file"]
-NO_SUBJECT = "no face found", "several faces"  # how the reasons start for photos that were read
+NO_SUBJECT = NO_FACE, "several faces"  # how the reasons start for photos that were read
 
 
 class FaceSettings(Settings):

@@ -18,15 +18,15 @@ def fid(first: np.ndarray, second: np.ndarray) -> float:
 
 def kid(first: np.ndarray, second: np.ndarray) -> float:
     """The unbiased estimate on all rows, so it can fall a little below zero."""
-    within = _off_diagonal_mean(_kernel(first, first)) + _off_diagonal_mean(_kernel(second, second))
-    return float(within - 2 * _kernel(first, second).mean())
+    return _estimate(*_kernels(first, second))
 
 
 def kid_over_people(
     first: np.ndarray, second: np.ndarray, first_people: np.ndarray, second_people: np.ndarray, everyone: Sequence[str]
 ) -> Estimate:
     """`kid`, and its value with each of `everyone` left out of both sets."""
-    kernels = _kernel(first, first), _kernel(second, second), _kernel(first, second)
+    kernels = _kernels(first, second)
+    value = _estimate(*kernels)
     for within in kernels[:2]:
         np.fill_diagonal(within, 0)
     absent = np.array(everyone)[:, None]
@@ -37,7 +37,15 @@ def kid_over_people(
         within_second = (b @ kernels[1] * b).sum(1) / (count_b * (count_b - 1))
         between = (a @ kernels[2] * b).sum(1) / (count_a * count_b)
     people = min(len(set(first_people)), len(set(second_people)))
-    return Estimate(kid(first, second), (within_first + within_second - 2 * between).tolist(), people)
+    return Estimate(value, (within_first + within_second - 2 * between).tolist(), people)
+
+
+def _kernels(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return _kernel(first, first), _kernel(second, second), _kernel(first, second)
+
+
+def _estimate(within_first: np.ndarray, within_second: np.ndarray, between: np.ndarray) -> float:
+    return float(_off_diagonal_mean(within_first) + _off_diagonal_mean(within_second) - 2 * between.mean())
 
 
 def _kernel(first: np.ndarray, second: np.ndarray) -> np.ndarray:

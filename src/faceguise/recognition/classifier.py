@@ -36,6 +36,11 @@ def is_large(settings: RecogniserSettings) -> bool:
     return not settings.pretrained and classifier_cost(settings)["gmac"] * settings.batch > LARGE_STEP_GMAC
 
 
+def fills_cores(settings: RecogniserSettings) -> bool:
+    """A large network trains on every core, and a pretrained one embeds on every core."""
+    return settings.pretrained or is_large(settings)
+
+
 def in_batches(network: Callable[[Tensor], Tensor], faces: FaceSet, size: int) -> np.ndarray:
     @torch.no_grad()
     def outputs(batch: FaceSet) -> np.ndarray:

@@ -14,7 +14,7 @@ from faceguise.filtering.automatic import Filter, FilterSettings
 from faceguise.filtering.verdicts import KEPT, NO_EDIT
 from faceguise.photos.sheets import write_sheet
 from faceguise.pipeline.plans import Plan
-from faceguise.recognition.classifier import is_large
+from faceguise.recognition.classifier import fills_cores
 from faceguise.synthesis.training_data import TrainingData
 from faceguise.workspace.inputs import evaluator_of
 from faceguise.workspace.layout import Workspace
@@ -26,7 +26,7 @@ def plan(workspace: Workspace, params: Params, name: str, folder: Path) -> Plan:
     settings, pool = params.block("filter", FilterSettings), FaceSet.open(workspace.output("pools", name))
     evaluator = evaluator_of(workspace, params, "enrolled")
     work = functools.partial(_filter, name, pool, _shared_filter(workspace, settings, params.seed), evaluator, folder)
-    return Plan([Task(work, length=len(pool), multithreaded=settings.judge.pretrained or is_large(settings.judge))])
+    return Plan([Task(work, length=len(pool), multithreaded=fills_cores(settings.judge))])
 
 
 @functools.cache

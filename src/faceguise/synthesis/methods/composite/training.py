@@ -35,7 +35,7 @@ class Composite(Method):
     adversarial_weight: float = Field(0.3, ge=0, description="Weight of fooling the discriminator")
     outline_weight: float = Field(0.3, ge=0, description="Weight of keeping the outline that the warm-up taught")
     region_weight: float = Field(0.1, ge=0, description="Weight of keeping alpha inside the region")
-    opacity_weight: float = Field(0.5, ge=0, description="Weight of generator_optimiser either fully or not at all")
+    opacity_weight: float = Field(0.5, ge=0, description="Weight of painting either fully or not at all")
     style_noise: float = Field(0.3, ge=0, lt=1, description="Noise on encoded styles; less gives more variety")
 
     def models(self, data: TrainingData, variants: Sequence[str]) -> Iterator[Model]:
