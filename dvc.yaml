@@ -1,7 +1,7 @@
 # Every setting is in params.yaml. A stage depends on its file in work/code, which changes with the installed code.
 stages:
   code:
-    desc: Note which code and model files the other stages depend on
+    desc: Version the photos, and note which code and model files the other stages depend on
     cmd: faceguise stage code
     always_changed: true
     outs:

@@ -1,6 +1,6 @@
 import shutil
 
-from support import contents, dvc, faceguise, git, read_rows, write_video
+from support import contents, faceguise, git, read_rows, write_video
 
 from faceguise import Identifier, enroll, generate
 from faceguise.faces.store import FaceSet
@@ -93,5 +93,5 @@ def test_forget_works_once_a_broken_sheet_is_mended(workspace):
     mended = sheet.read_bytes()
     for content in (mended + b"s1/1.pgm,S1\n", "path,person\nx,Łukasz\n".encode("cp1250"), mended):
         sheet.write_bytes(content)
-        dvc("commit", "--force", "data.dvc", cwd=workspace)
+        faceguise("stage", "code", cwd=workspace)
     assert "10 photos" in faceguise("forget", "s1", "--yes", cwd=workspace).stdout

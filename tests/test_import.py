@@ -246,6 +246,14 @@ def test_a_second_face_in_a_group_photo_replaces_nothing(portrait, tmp_path):
     assert labels(scan(tmp_path / "data")) == [("Ada", "plain"), ("Bo", "plain")]
 
 
+def test_emptying_a_cell_takes_back_what_it_said(portrait, tmp_path):
+    source = make_files(tmp_path / "in", ["a.jpg"], portrait)
+    for row in ("donor,1,1,40,40", ",,,,"):
+        (source / "photos.csv").write_text(f"path,person,role,left,top,right,bottom\na.jpg,Ada,{row}\n")
+        import_photos(source, tmp_path / "data")
+    assert [(photo.role, photo.box) for photo in scan(tmp_path / "data")] == [("", None)]
+
+
 def test_importing_the_folders_again_keeps_what_the_sheet_said(portrait, tmp_path):
     source = make_files(tmp_path / "in", ["Ada/1.jpg"], portrait)
     (tmp_path / "sheet.csv").write_text("path,person,role,camera\nAda/1.jpg,Ada,donor,door\n")

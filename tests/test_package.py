@@ -14,7 +14,7 @@ def test_a_wheel_makes_the_same_pipeline_and_an_upgrade_reruns_only_changed_stag
     installed = {"PYTHONPATH": str(site)}
     assert str(site) in python("import faceguise; print(faceguise.__file__)", **installed).stdout
     run("faceguise", "init", tmp_path / "new", **installed)
-    for name in ("dvc.yaml", "MLproject", ".data-seed/README.md"):
+    for name in ("dvc.yaml", "MLproject"):
         assert (tmp_path / "new" / name).read_bytes() == (REPOSITORY / name).read_bytes()
     assert "prepare" in dvc("stage", "list", cwd=tmp_path / "new").stdout
 

@@ -2,11 +2,12 @@ import mlflow
 import optuna
 import pandas as pd
 import pytest
-from support import faceguise, started, wait_for
+from support import dvc, faceguise, started, wait_for
 
 from faceguise.tuning import objectives
 from faceguise.tuning.search import values_of
 from faceguise.tuning.sweep import open_search
+from faceguise.workspace.creation import TEMPLATE
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params, edit_params
 
@@ -106,7 +107,21 @@ def test_a_sweep_with_nothing_to_score_is_refused_before_any_training(workspace)
     trained = (workspace / "work/generators/composite/000/run.json").read_bytes()
     assert "nothing to score" in faceguise("sweep", "recogniser", cwd=workspace, fails=True).stderr
     assert (workspace / "work/generators/composite/000/run.json").read_bytes() == trained
-    assert "A sweep of recogniser has nothing to score" in faceguise("stage", "check", cwd=workspace).stderr
+    assert "delete sweeps.recogniser" in dvc("repro", cwd=workspace, fails=True).stderr
+    assert (workspace / "work/generators/composite/000/run.json").read_bytes() == trained
+
+
+def test_the_example_sweep_stops_no_run_but_is_refused_itself(workspace):
+    sheet = workspace / "data/photos.csv"
+    sheet.write_text(sheet.read_text().replace("validation", "enrolled"))
+    edit_params(workspace / "params.yaml", {"sweeps": Params.read(TEMPLATE / "params.yaml").get("sweeps")})
+    assert "A sweep of composite has nothing to score" in dvc("repro", "check", cwd=workspace).stderr
+    assert "nothing to score" in faceguise("sweep", cwd=workspace, fails=True).stderr
+
+
+def test_check_refuses_a_sweep_on_an_arm_that_nobody_has_reviewed(workspace):
+    configure(workspace, "recogniser", {"space": {"width": [8]}, "arm": "overlay-reviewed"})
+    assert "no image has been accepted" in faceguise("stage", "check", cwd=workspace, fails=True).stderr
 
 
 def test_a_misspelt_key_stops_a_sweep_at_once(workspace):

@@ -96,3 +96,6 @@ def test_the_releases_workspace_runs_as_it_is_and_keeps_its_registry_and_verdict
     assert "nobody held the title" in client.get_model_version("faceguise-mask", "1").tags["decision"]
     assert "champion" in client.get_registered_model("faceguise-recogniser").aliases
     assert stages_run(dvc("repro", cwd=workspace)) == {"code", "register"}
+    dropped = shutil.copyfile(workspace / "data/s1/1.pgm", workspace / "data/s1/dropped.pgm")
+    dvc("checkout", "--force", cwd=workspace)
+    assert dropped.exists() and ".data-snapshot" not in git("status", "--short", cwd=workspace).stdout

@@ -42,25 +42,6 @@ main()
     assert (params.get("recogniser.model"), params.get("faces.size"), params.variants) == ("embedder", 96, ["cap"])
 
 
-@pytest.mark.parametrize(
-    ("command", "fails"),
-    [("update data.dvc", False), ("checkout", True), ("repro prepare", False), ("exp run prepare", False)],
-)
-def test_a_photo_dropped_into_data_survives(command, fails, workspace, orl):
-    before = contents(workspace / "data")
-    dropped = shutil.copyfile(orl[0] / "s9/1.pgm", workspace / "data/s1/new.pgm")
-    dvc(*command.split(), cwd=workspace, fails=fails)
-    assert dropped.exists() and before.items() <= contents(workspace / "data").items()
-
-
-def test_dvc_update_spares_the_photos_of_a_workspace_that_never_imported_any(orl, tmp_path):
-    faceguise("init", tmp_path)
-    dvc("repro", "data.dvc", cwd=tmp_path)
-    dropped = shutil.copyfile(orl[0] / "s9/1.pgm", tmp_path / "data/new.pgm")
-    dvc("update", "data.dvc", cwd=tmp_path, fails=True)
-    assert dropped.exists()
-
-
 def test_photos_added_to_the_demo_as_its_report_says_join_its_faces(orl, tmp_path):
     faceguise("init", tmp_path / "demo")
     faceguise("generate", orl[0] / "s1/1.pgm", "--out", tmp_path / "masked")

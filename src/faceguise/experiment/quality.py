@@ -108,13 +108,15 @@ class Evaluator:
     def kid(self, made: FaceSet, variant: str) -> Estimate:
         """Over the same people for every variant, so that variants can be averaged."""
         everyone = sorted({*self.plain.people, *self.probes.people})
-        return self._kids({"made": made}, variant, everyone)["made"]
+        return self._kids({"made": made}, self.reference(variant), variant, everyone)["made"]
 
     def compare(self, made: Mapping[str, FaceSet], variant: str) -> Kids:
         """The KID of each set, and of the yardsticks."""
-        sets = {**made, **self.yardsticks(variant)}
-        everyone = {person for faces in (self.reference(variant), *sets.values()) for person in _owners(faces)}
-        kids = self._kids(sets, variant, sorted(everyone))
+        return self._compare({**made, **self.yardsticks(variant)}, self.reference(variant), variant)
+
+    def _compare(self, sets: Mapping[str, FaceSet], reference: FaceSet, variant: str) -> Kids:
+        everyone = {person for faces in (reference, *sets.values()) for person in _owners(faces)}
+        kids = self._kids(sets, reference, variant, sorted(everyone))
         sources = kids[SOURCES]
         floor = kids.get(REAL) or Estimate(0, [0] * len(sources.without_each), sources.people)
         return Kids(kids, self.is_simulated(variant), ranks=variant == PLAIN or floor.is_below(sources))
@@ -122,22 +124,24 @@ class Evaluator:
     def quality(self, made: FaceSet, variant: str) -> Quality:
         if len(made) < FEWEST_SAMPLES or not self.can_score(variant):
             return Quality()
-        kids, sets = self.compare({"made": made}, variant), {"made": made} | self.yardsticks(variant)
-        features = self.features(variant)
-        reference = features(self.reference(variant).images())
+        sets, reference = {"made": made} | self.yardsticks(variant), self.reference(variant)
+        kids, features = self._compare(sets, reference, variant), self.features(variant)
+        reference_rows = features(reference.images())
         scores: dict[str, Any] = {}
         for name, faces in sets.items():
             prefix = {REAL: "real_", SOURCES: "source_"}.get(name, "")
             deviation = jackknife_error(np.array(kids.of[name].without_each))
             scores[f"{prefix}samples"] = len(faces)
-            scores[f"{prefix}fid"] = fid(features(faces.images()), reference)
+            scores[f"{prefix}fid"] = fid(features(faces.images()), reference_rows)
             scores[f"{prefix}kid"] = kids.of[name].value
             scores[f"{prefix}kid_deviation"] = deviation if np.isfinite(deviation) else None
         scores |= {"features": str(features), "reference_samples": len(reference)}
         return Quality(simulated=kids.simulated, ranks=kids.ranks, **scores)
 
-    def _kids(self, sets: Mapping[str, FaceSet], variant: str, everyone: Sequence[str]) -> dict[str, Estimate]:
-        reference, features = self.reference(variant), self.features(variant)
+    def _kids(
+        self, sets: Mapping[str, FaceSet], reference: FaceSet, variant: str, everyone: Sequence[str]
+    ) -> dict[str, Estimate]:
+        features = self.features(variant)
         rows, owners = features(reference.images()), _owners(reference)
         return {
             name: kid_over_people(features(faces.images()), rows, _owners(faces), owners, everyone)

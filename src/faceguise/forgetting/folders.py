@@ -22,7 +22,7 @@ from faceguise.workspace.exports import still_exported
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params
 
-_NOT_SEARCHED = {"data", "mlartifacts", ".faceguise", ".dvc", ".git", "src"}
+_NOT_SEARCHED = {"data", ".data-snapshot", "mlartifacts", ".faceguise", ".dvc", ".git", "src"}
 
 
 def photos_of(workspace: Workspace, person: str) -> Iterator[Trace]:

@@ -10,8 +10,8 @@ from faceguise.forgetting.dvc_cache import cached_copies
 from faceguise.forgetting.folders import photos_of, results_of
 from faceguise.forgetting.runs import runs_of
 from faceguise.tracking.runs import Tracker
-from faceguise.workspace import repository
 from faceguise.workspace.layout import Workspace
+from faceguise.workspace.versioning import catch_up, synchronise
 
 OUT_OF_REACH = (
     "copies on DVC remotes and in other clones: there, run this command too, then `dvc gc --workspace --cloud`",
@@ -24,6 +24,8 @@ OUT_OF_REACH = (
 def forget(workspace: Workspace, name: str, galleries: Sequence[Path], remove: bool) -> Iterator[str]:
     """Yield the lines of an account. Photos go last, so that an interrupted run can be repeated."""
     person = person_name(name)
+    if workspace.data.is_dir() or workspace.snapshot.is_dir():
+        catch_up(workspace)
     with Tracker.open(workspace) as tracker:
         traces = [*runs_of(tracker, person), *cached_copies(workspace, person)] if person else []
         traces += [*results_of(workspace, person, galleries), *photos_of(workspace, person)] if person else []
@@ -40,7 +42,7 @@ def forget(workspace: Workspace, name: str, galleries: Sequence[Path], remove: b
         for folder in [*sorted(own_folder.rglob("*"), reverse=True), own_folder]:
             if folder.is_dir() and not any(folder.iterdir()):
                 folder.rmdir()
-        repository.version_data(workspace)
+        synchronise(workspace)
     yield "This remains:"
     yield from (f"  {what}" for what in (*(trace.what for trace in traces if not trace.remove), *OUT_OF_REACH))
     if remove:

@@ -49,6 +49,7 @@ class Photo:
     cropped: bool = False
     columns: dict[str, str] = field(default_factory=dict)
     skipped: str = ""
+    listed: bool = field(default=False, compare=False)  # in a sheet, where an empty cell means "none"
 
     def content_hash(self) -> str:
         """Nothing, for a file that is skipped or can't be read."""
@@ -190,7 +191,9 @@ def _from_row(row: dict[str, str], root: Path) -> Photo:
     person, variant = person_name(row.get("person", "")), variant_name(row.get("variant", ""))
     skipped = "no path" if not source else "no person" if not person and not row.get("variant") else ""
     columns = {name: value for name, value in row.items() if name not in _OWN_COLUMNS and value}
-    return Photo(root / source, source, person, variant, role, _box(row), cropped in _YES, columns, skipped)
+    return Photo(
+        root / source, source, person, variant, role, _box(row), cropped in _YES, columns, skipped, listed=True
+    )
 
 
 def _box(row: dict[str, str]) -> Box | None:

@@ -124,7 +124,7 @@ def _labels(photo: Photo) -> tuple[object, ...]:
 
 def _with_details_of(old: Photo, new: Photo) -> Photo:
     """Folders can't say what a sheet said, so importing them again takes nothing away."""
-    if _has_details(new):
+    if new.listed or _has_details(new):
         return new
     role = old.role if old.person == new.person else ""
     return replace(new, role=role, box=old.box, cropped=old.cropped, columns=old.columns)

@@ -15,6 +15,7 @@ from faceguise.experiment.studies.study import STUDIES, study_class
 from faceguise.faces.prepare import FaceSettings
 from faceguise.faces.splits import SplitSettings
 from faceguise.filtering.automatic import FilterSettings
+from faceguise.filtering.verdicts import Verdicts
 from faceguise.metrics.features import QualitySettings
 from faceguise.recognition.settings import RecogniserSettings
 from faceguise.synthesis.method import method_class, method_names
@@ -24,7 +25,7 @@ from faceguise.tuning.settings import SweepSettings
 from faceguise.workspace.inputs import method_of
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params, validated
-from faceguise.workspace.results import FILTERED, REVIEWED
+from faceguise.workspace.results import FILTERED, REVIEWED, method_of_arm
 
 
 class AllSettings(Settings):
@@ -57,17 +58,19 @@ def check_params(workspace: Workspace, params: Params) -> AllSettings:
         params.block(f"studies.{name}", study_class(name))
         if name not in params.methods:
             raise FaceguiseError(f"params.yaml: the study {name} needs {name} under `methods` too.")
-    _check_arm("recommendation.ship", settings.recommendation.ship, params)
+    _check_arm(workspace, params, "recommendation.ship", settings.recommendation.ship)
     for name, sweep in settings.sweeps.items():
-        _check_arm(f"sweeps.{name}.arm", sweep.arm, params)
+        _check_arm(workspace, params, f"sweeps.{name}.arm", sweep.arm)
         Objective(workspace, params, name, sweep).check_space()
     return settings
 
 
-def _check_arm(key: str, arm: str | None, params: Params) -> None:
+def _check_arm(workspace: Workspace, params: Params, key: str, arm: str | None) -> None:
     arms = [*CONTROLS, *(method + ending for method in params.methods for ending in ("", FILTERED, REVIEWED))]
     if arm and arm not in arms:
         raise FaceguiseError(f"params.yaml: {key} is {arm!r}, which is not an arm. Choose from {', '.join(arms)}.")
+    if arm and arm.endswith(REVIEWED) and not any(Verdicts(workspace.review, method_of_arm(arm)).read().values()):
+        raise FaceguiseError(f"params.yaml: {key} is {arm!r}, but no image has been accepted in `faceguise review`.")
 
 
 def every_key() -> Iterator[dict[str, str]]:

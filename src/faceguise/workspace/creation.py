@@ -21,6 +21,7 @@ from faceguise.recognition.embedders import EmbedderSettings, load_embedder
 from faceguise.workspace import repository
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params, edit_params
+from faceguise.workspace.versioning import catch_up, synchronise
 
 TEMPLATE = Path(__file__).parents[1] / "template"
 WITHOUT_EXAMPLES = ["mask", "sunglasses"]
@@ -46,6 +47,11 @@ def create_workspace(folder: Path) -> Workspace:
     return workspace
 
 
+def is_example_sweep(params: Params, name: str) -> bool:
+    """Whether it is the one that `init` wrote, which the user may never want to run."""
+    return bool(params.get(f"sweeps.{name}") == Params.read(TEMPLATE / "params.yaml").get(f"sweeps.{name}"))
+
+
 def has_photos(workspace: Workspace) -> bool:
     return workspace.data.is_dir() and any(not photo.skipped for photo in list_files(workspace.data))
 
@@ -56,6 +62,7 @@ def bring_in(workspace: Workspace, photos: Sequence[Photo], suit: bool = False) 
     With `suit`, the first import also sets the parameters that follow from its photos.
     """
     unfinished = workspace.scratch / "first-import"  # outlives a kill, so that the repeat is the first import too
+    catch_up(workspace)
     with locked(workspace.scratch / "import"), all_or_nothing(workspace.root) as changes:
         if not has_photos(workspace):
             changes.will_change(unfinished)
@@ -75,7 +82,7 @@ def bring_in(workspace: Workspace, photos: Sequence[Photo], suit: bool = False) 
         )
         write_sheet(manifest, ["source", "person", "variant", "status", "reason"], rows)
         changes.will_change(workspace.data_pointer)
-        repository.version_data(workspace)
+        synchronise(workspace)
         unfinished.unlink(missing_ok=True)
     say(f"Imported {len(photos)} files: {summary(photo.skipped for photo in photos)}. Each has a row in {manifest}.")
     if people := sorted({photo.person for photo in photos if not photo.skipped} - {""}):

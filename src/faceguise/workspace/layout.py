@@ -38,6 +38,11 @@ class Workspace:
         return self.root / "data"
 
     @property
+    def snapshot(self) -> Path:
+        """The copy of `data/` that DVC versions."""
+        return self.root / ".data-snapshot"
+
+    @property
     def data_pointer(self) -> Path:
         return self.root / "data.dvc"
 

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from os import environ, pathsep
 
 from faceguise.errors import FaceguiseError
-from faceguise.files import write_text
 from faceguise.workspace.layout import Workspace
-from faceguise.workspace.params import Params
 
 _DVC = [sys.executable, "-m", "dvc"]
 _INPUTS = ["params.yaml", "dvc.yaml", "data.dvc", "methods", "review", "src"]
@@ -52,14 +50,3 @@ class Revision:
         if not self.changed:
             return self.commit or "none yet"
         return f"none: {', '.join(self.changed)} differed from {self.commit}"
-
-
-def version_data(workspace: Workspace) -> None:
-    """Put `data/` into DVC's cache. From now on it is no import of the seed, which `dvc update` would bring back."""
-    if Params.read(workspace.data_pointer).get("deps"):
-        write_text(workspace.data_pointer, "outs:\n- path: data\n  hash: md5\n")
-    dvc(workspace, "commit", "--force", "--quiet", "data.dvc")
-
-
-def has_versioned_data(workspace: Workspace) -> bool:
-    return (Params.read(workspace.data_pointer).get("outs") or [{}])[0].get("md5") is not None

@@ -13,9 +13,10 @@ from faceguise.recognition.embedders import load_embedder
 from faceguise.synthesis.overlay import Overlay
 from faceguise.synthesis.training_data import TrainingData
 from faceguise.tuning.objectives import Objective
+from faceguise.workspace.creation import is_example_sweep
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params
-from faceguise.workspace.results import split_of
+from faceguise.workspace.results import Preparation, split_of
 
 
 def run(workspace: Workspace, params: Params, name: str) -> None:
@@ -29,11 +30,19 @@ def run(workspace: Workspace, params: Params, name: str) -> None:
     for recogniser in (settings.recogniser, settings.filter.judge):
         if recogniser.pretrained:
             load_embedder(recogniser.embedder)
-    for name, sweep in settings.sweeps.items():  # only a sweep needs validation people, so the run goes on
-        if obstacle := Objective(workspace, params, name, sweep).obstacle():
-            say(obstacle)
+    for name, sweep in settings.sweeps.items():
+        _check_sweep(Objective(workspace, params, name, sweep))
     say(describe_device())
     write_text(workspace.work / "checked", "The parameters and the photos suit each other.\n")
+
+
+def _check_sweep(objective: Objective) -> None:
+    """Mending the split later would retrain everything. But a sweep that only came as an example stops no run."""
+    if not (obstacle := objective.obstacle()):
+        return
+    if not (is_example_sweep(objective.params, objective.name) or Preparation.of(objective.workspace).demo):
+        raise FaceguiseError(f"{obstacle} To run without it, delete sweeps.{objective.name} from params.yaml.")
+    say(obstacle)
 
 
 def _check_people(split: Split) -> None:

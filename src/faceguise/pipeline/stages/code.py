@@ -1,4 +1,4 @@
-"""Runs every time, and quickly: notes which code and model files the other stages depend on."""
+"""Runs every time, and quickly: versions the photos, and notes which code and model files the others depend on."""
 
 from faceguise.core.fingerprints import fingerprint
 from faceguise.errors import FaceguiseError
@@ -9,6 +9,7 @@ from faceguise.tracking.server import require_reachable
 from faceguise.workspace.keys import files_key, method_key, study_key
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params
+from faceguise.workspace.versioning import synchronise
 
 UNKEYED = ("code", "register")  # they run every time
 
@@ -17,6 +18,7 @@ def run(workspace: Workspace, params: Params, name: str) -> None:
     require_reachable(workspace)
     if odd := [name for name in (*params.methods, *params.studies) if not str(name).isidentifier()]:
         raise FaceguiseError(f"params.yaml: {odd[0]!r} is not the name of a method. See `faceguise methods`.")
+    synchronise(workspace)
     keys = {stage: fingerprint(f"faceguise.pipeline.stages.{stage}") for stage in STAGES if stage not in UNKEYED}
     keys["filter"] += files_key(workspace, params.get("filter"))
     for stage in ("recognise", "final"):
