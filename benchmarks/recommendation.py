@@ -1,8 +1,10 @@
 """How good the advice is, from the outcomes that finished workspaces have stored. See docs/benchmarks.md."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import typer
 
 from faceguise.core.tables import markdown_table
@@ -13,19 +15,41 @@ from faceguise.workspace.params import Params
 from faceguise.workspace.results import comparison_of
 
 
+def top_arm(outcomes: Outcomes, default: str, lead: float = 0) -> str:
+    """The most accurate arm, if it leads the default by more than `lead`."""
+    variants = outcomes.variants
+    top = max(variants.correct, key=variants.mean)
+    return top if variants.mean(top) > variants.mean(default) + lead else default
+
+
+def top_by_person(outcomes: Outcomes, default: str) -> str:
+    """Each person counts once, however many photos they have."""
+    variants = outcomes.variants
+    by_probe = pd.DataFrame({arm: correct.mean(0) for arm, correct in variants.correct.items()})
+    accuracy = by_probe.groupby(variants.probes.person.to_numpy()).mean().mean()
+    return accuracy.idxmax() if accuracy.max() > accuracy[default] else default
+
+
+RULES = {
+    "Ours": recommend,
+    "Top arm": top_arm,
+    "A 5-point lead": partial(top_arm, lead=0.05),
+    "By person": top_by_person,
+}
+
+
 def shortfalls(outcomes: Outcomes, default: str, rounds: int) -> dict[str, float]:
-    """Half of the people choose, and the other half score the choice and every arm."""
+    """Each rule's points behind the best arm, when half of the people choose and the other half score."""
     random, people = np.random.default_rng(0), outcomes.variants.people
-    chosen, every_arm = [], []
+    chosen, every_arm = {name: [] for name in RULES}, []
     for _ in range(rounds):
         left_out = outcomes.probes.person.isin(random.permutation(people)[: len(people) // 2])
         scored = outcomes[left_out].variants
-        chosen.append(scored.mean(recommend(outcomes[~left_out], default)))
+        for name, rule in RULES.items():
+            chosen[name].append(scored.mean(rule(outcomes[~left_out], default)))
         every_arm.append([scored.mean(arm) for arm in scored.correct])
-    return {
-        "Behind the best arm": 100 * (np.mean(every_arm, 0).max() - np.mean(chosen)),
-        "Behind each half's own best": 100 * (np.max(every_arm, 1).mean() - np.mean(chosen)),
-    }
+    best = np.mean(every_arm, 0).max()
+    return {name: 100 * (best - np.mean(scores)) for name, scores in chosen.items()}
 
 
 def false_claims(outcomes: Outcomes, default: str, rounds: int) -> float:

@@ -113,6 +113,14 @@ def test_a_clone_that_has_not_pulled_is_told_to_and_does_not_run_the_demo(histor
     assert "dvc pull data.dvc" in dvc("repro", cwd=tmp_path / "clone", fails=True).stderr
 
 
+def test_a_clone_of_the_demo_has_nothing_to_pull(tmp_path):
+    synchronise(demo := create_workspace(tmp_path / "demo"))
+    clone = create_workspace(tmp_path / "clone")
+    shutil.copyfile(demo.data_pointer, clone.data_pointer)
+    synchronise(clone)
+    assert clone.data.is_dir() and version_of(clone) == version_of(demo)
+
+
 def test_a_pointer_to_data_itself_is_migrated(versioned):
     versioned.data_pointer.unlink()
     dvc("add", "data", cwd=versioned.root)

@@ -11,7 +11,7 @@ from faceguise.workspace import repository
 from faceguise.workspace.creation import create_workspace
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import edit_params
-from faceguise.workspace.versioning import version_of
+from faceguise.workspace.versioning import catch_up, version_of
 
 
 def retrain(workspace: Workspace, main_branch: str) -> str:
@@ -20,8 +20,9 @@ def retrain(workspace: Workspace, main_branch: str) -> str:
         before = tracker.latest_metrics("report")
     has_remote = bool(repository.dvc(workspace, "remote", "list", capture=True).strip())
     publishes = repository.run(workspace, ["git", "branch", "--show-current"], capture=True).strip() == main_branch
-    if has_remote and not workspace.data.exists() and version_of(workspace):
-        repository.dvc(workspace, "pull", "data.dvc")
+    if has_remote and version_of(workspace):
+        repository.dvc(workspace, "fetch", "data.dvc")
+    catch_up(workspace)
     # Off the main branch it stops short of `register`, the only stage that changes what others use.
     repository.dvc(workspace, "repro", *["--pull"] * has_remote, *([] if publishes else ["report", "final"]))
     if publishes and has_remote:

@@ -16,6 +16,8 @@ from faceguise.workspace import repository
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params
 
+NO_PHOTOS = "d751713988987e9331980363e24189ce.dir"  # DVC's hash of an empty folder
+
 
 class File(NamedTuple):
     size: int
@@ -34,13 +36,13 @@ class Agreement(NamedTuple):
 
 
 def version_of(workspace: Workspace) -> str | None:
-    """The hash in `data.dvc`, which has none until there are photos."""
+    """The hash in `data.dvc`, which has none before the first run or import."""
     return _pointer(workspace).get("md5")
 
 
 def synchronise(workspace: Workspace) -> None:
     """Bring a pulled or checked-out version into `data/`, and version the user's own changes there."""
-    with locked(workspace.snapshot):
+    with locked(_agreement_file(workspace)):
         last, files = _catch_up(workspace)
         workspace.data.mkdir(exist_ok=True)
         if _digests(files) != _digests(last.files) or not (last.version and workspace.snapshot.is_dir()):
@@ -51,7 +53,7 @@ def synchronise(workspace: Workspace) -> None:
 
 def catch_up(workspace: Workspace) -> None:
     """Only the first half of `synchronise`, for a command that is about to change `data/`."""
-    with locked(workspace.snapshot):
+    with locked(_agreement_file(workspace)):
         _catch_up(workspace)
 
 
@@ -81,7 +83,7 @@ def _agreement_file(workspace: Workspace) -> Path:
 def _last_agreement(workspace: Workspace) -> Agreement:
     path = _agreement_file(workspace)
     if not (path.exists() and workspace.data.is_dir()):  # a missing folder is restored, not versioned as empty
-        return Agreement(None, {})
+        return Agreement(NO_PHOTOS, {})
     version, files = read_json(path)
     return Agreement(version, {name: File(*file) for name, file in files.items()})
 
