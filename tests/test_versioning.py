@@ -145,4 +145,4 @@ def test_an_experiment_uses_a_dropped_photo_and_applying_it_keeps_a_later_one(wh
 def test_forget_reaches_photos_that_were_pulled_but_are_not_yet_in_data(workspace):
     shutil.rmtree(workspace / "data")
     assert "10 photos" in faceguise("forget", "s1", "--yes", cwd=workspace).stdout
-    assert not (workspace / ".data-snapshot/s1").exists() and (workspace / "data/s2/1.pgm").exists()
+    assert not (workspace / ".data-snapshot/s1").exists() and len(list((workspace / "data/s2").rglob("*.pgm"))) == 10
