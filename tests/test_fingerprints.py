@@ -51,12 +51,12 @@ def test_code_that_is_never_reached_plays_no_part(hashed):
 
 def test_comments_change_no_key_and_the_gallery_changes_no_generators(tmp_path):
     package = shutil.copytree(REPOSITORY / "src/faceguise", tmp_path / "site/faceguise")
-    for name in ("params.yaml", "dvc.yaml"):
-        shutil.copy(REPOSITORY / name, tmp_path)
+    faceguise("init", workspace := tmp_path / "workspace")
+    shutil.copy(REPOSITORY / "params.yaml", workspace)
 
     def keys():
-        faceguise("stage", "code", cwd=tmp_path, PYTHONPATH=str(package.parent))
-        return {path.name: path.read_text() for path in (tmp_path / "work/code").iterdir()}
+        faceguise("stage", "code", cwd=workspace, PYTHONPATH=str(package.parent))
+        return {path.name: path.read_text() for path in (workspace / "work/code").iterdir()}
 
     def changed_by(file, old, new):
         before = keys()
