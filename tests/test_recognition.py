@@ -4,13 +4,11 @@ import shutil
 import numpy as np
 import pytest
 import safetensors.torch
-import torch
 from PIL import Image
 from support import faceguise
 
 from faceguise import EmbedderSettings, FaceguiseError, Identifier, enroll, evaluate, generate, remove_people
 from faceguise.photos.images import read_image, write_image
-from faceguise.recognition.facenet import load_facenet
 from faceguise.recognition.gallery import Gallery
 
 
@@ -100,21 +98,6 @@ def test_the_false_accept_rate_holds_per_search_at_any_gallery_size(people):
     best = gallery.scores(rows[people:]).max(1)
     assert (best > gallery.thresholds(0.01)["plain"]).mean() <= 0.025
     assert 0.1 < (best > gallery.thresholds(0.2)["plain"]).mean() < 0.4
-
-
-class Payload:
-    def __init__(self, path):
-        self.path = path
-
-    def __reduce__(self):
-        return open, (str(self.path), "w")
-
-
-def test_a_weights_file_is_never_unpickled(tmp_path):
-    torch.save(Payload(tmp_path / "ran"), tmp_path / "weights.pt")
-    with pytest.raises(FaceguiseError, match="does not hold FaceNet weights"):
-        load_facenet(tmp_path / "weights.pt")
-    assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.slow

@@ -38,10 +38,14 @@ def _convert(name: str, path: Path) -> None:
     import torch
     from facenet_pytorch.models import mtcnn
 
+    # These files are part of the pinned package, and in a format that PyTorch 2.16 reads only in this way.
+    state = torch.load(Path(mtcnn.__file__).parents[1] / "data" / f"{name.lower()}.pt", weights_only=False)
+
     class FromPixels(torch.nn.Module):
         def __init__(self) -> None:
             super().__init__()
-            self.network = getattr(mtcnn, name)()
+            self.network = getattr(mtcnn, name)(pretrained=False)
+            self.network.load_state_dict(state)
 
         def forward(self, pixels: torch.Tensor) -> Any:
             return self.network((pixels.permute(0, 3, 1, 2).float() - 127.5) / 128)
