@@ -1,6 +1,5 @@
 """Commands on a workspace's photos and results."""
 
-import atexit
 import gc
 import importlib
 from pathlib import Path
@@ -106,9 +105,8 @@ def stage(stage: str, name: Annotated[str, Argument()] = "") -> None:
 
     if stage not in STAGES:
         raise FaceguiseError(f"There is no stage {stage!r}. Choose from {', '.join(STAGES)}.")
-    # PyTorch's modules are millions of objects. Searching them for garbage takes seconds, at start and at exit.
+    # PyTorch's modules are millions of objects. Searching them for garbage takes seconds.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     workspace = Workspace.find()
     params = Params.read(workspace.params)
     if stage not in PER_METHOD:
