@@ -3,6 +3,7 @@
 import os
 import time
 import warnings
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -67,14 +68,26 @@ class Search:
     def next_trial(self, wanted: int) -> bool:
         """Run one trial, or wait for another worker's. False once the study is finished."""
         optuna.storages.fail_stale_trials(self.study)
-        recent = self.study.get_trials(False)[-MOST_UNTRAINED:]
-        exhausted = sum(not _trains(trial) for trial in recent) == MOST_UNTRAINED
-        if sum(map(_trains, self.trials(*COUNTED))) < wanted and not exhausted:
-            self.study.optimize(self._score, n_trials=1)
-        elif self.trials(TrialState.RUNNING):  # it will finish, or prove to have been killed
+        if self._run_if_due(wanted):
+            return True
+        if running := self.trials(TrialState.RUNNING):  # it will finish, or prove to have been killed
             time.sleep(1)
-        else:
-            return False
+        return bool(running)
+
+    def _run_if_due(self, wanted: int) -> bool:
+        """The lock lasts until the trial exists, or two workers could both take the budget's last place."""
+        with ExitStack() as counting:
+            counting.enter_context(locked(self.objective.workspace.scratch / "optuna-budget"))
+            recent = self.study.get_trials(False)[-MOST_UNTRAINED:]
+            exhausted = sum(not _trains(trial) for trial in recent) == MOST_UNTRAINED
+            if exhausted or sum(map(_trains, self.trials(*COUNTED))) >= wanted:
+                return False
+
+            def score(trial: optuna.Trial) -> list[float]:
+                counting.close()
+                return self._score(trial)
+
+            self.study.optimize(score, n_trials=1)
         return True
 
     def _enqueue(self, study: optuna.Study, values: Values, current: bool) -> None:
