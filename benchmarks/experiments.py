@@ -18,6 +18,12 @@ LEAN = {"quality.features": "pixels", "filter.judge": {"steps": 50}}
 ONE_PHOTO = LEAN | {"split.train_photos": 1, "split.donors": 0.7, "split.validation": 0, "pool.per_photo": 2}
 ONE_SEED = {"model": "squeezenet", "size": 64, "rate": 3e-4, "schedule": "plateau", "seeds": 1}
 CYCLEGAN = {"methods": {"cyclegan": {"steps": 2000}}, "filter.judge": {"steps": 50}, "quality.samples": 100}
+PUBLISHED_STUDIES = {
+    "cyclegan": {"recogniser": {"preset": "disguise-paper", "seeds": 1}},
+    "pix2pix": {"recogniser": {"preset": "single-photo-paper", "seeds": 1}},
+    "mask_autoencoder": {},
+    "dcgan": {"embedder": None},
+}
 
 # From a name to what is imported, the study (or None for the main job), and changes to params.yaml.
 EXPERIMENTS = {
@@ -84,8 +90,16 @@ def validated_cmu_sheet(frozen: Path, sheet: Path) -> None:
     )
 
 
-def main(name: str, data: Path, workspace: Path):
+def at_published_size(study: str, changes: dict) -> dict:
+    """The same experiment with the `paper` presets, and one seed for each recogniser."""
+    presets = {"methods": {study: {"preset": "paper"}}}
+    presets[f"studies.{study}"] = {"preset": "paper"} | PUBLISHED_STUDIES[study]
+    return changes | presets | ({"faces.size": 256} if study in ("cyclegan", "pix2pix") else {})
+
+
+def build(name: str, data: Path, workspace: Path, published: bool) -> None:
     source, study, changes = EXPERIMENTS[name]
+    changes = at_published_size(study, changes) if published else changes
     places = {"data": data.resolve(), "sheet": workspace.resolve() / "sheet.csv"}
     subprocess.run(["faceguise", "init", workspace], check=True)
     if name == "cmu-validated":
@@ -98,6 +112,11 @@ def main(name: str, data: Path, workspace: Path):
     if name == "rmfrd":
         changes = changes | {"recogniser.embedder.source": str(data.resolve() / "w600k_mbf.onnx")}
     edit_params(workspace / "params.yaml", changes)
+
+
+def main(name: str, data: Path, workspace: Path, published: bool = False):
+    build(name, data, workspace, published)
+    study = EXPERIMENTS[name][1]
     subprocess.run(["faceguise", "study", study] if study else ["dvc", "repro"], cwd=workspace, check=True)
 
 

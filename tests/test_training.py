@@ -9,6 +9,7 @@ import pytest
 import torch
 from support import started, wait_for
 
+from faceguise.core.devices import device
 from faceguise.errors import FaceguiseError, TrainingFailed
 from faceguise.metrics.intervals import Estimate
 from faceguise.recognition.classifier import Plateau
@@ -20,6 +21,7 @@ from faceguise.synthesis.training_data import TrainingData
 from faceguise.training.checkpoints import read_checkpoint
 from faceguise.training.loop import Job, Run, fit
 
+on_the_cpu = pytest.mark.skipif(device().type != "cpu", reason="a GPU adds its sums in a varying order")
 TRAINER = """
 import pathlib, sys
 from faceguise.faces.splits import Split
@@ -40,11 +42,14 @@ def same_weights(first, second):
 def line_job(rate=0.1):
     line = torch.nn.Linear(1, 1)
     optimiser = torch.optim.SGD(line.parameters(), rate)
-    return Job(
-        line, [optimiser], lambda _: iter([(optimiser, {"square": line(torch.ones(1)).float().square().sum()})]), 20
-    )
+
+    def step(progress):
+        yield optimiser, {"square": line(torch.ones(1, device=device())).float().square().sum()}
+
+    return Job(line, [optimiser], step, 20)
 
 
+@on_the_cpu
 @pytest.mark.parametrize("name", ["composite", "cyclegan", "pix2pix", "mask_autoencoder", "dcgan"])
 def test_an_interrupted_training_resumes_to_the_same_weights(name, split, tmp_path):
     model = next(method_class(name)(steps=8).models(TrainingData.of(split), ["mask"]))
@@ -66,6 +71,7 @@ def test_an_interrupted_training_resumes_to_the_same_weights(name, split, tmp_pa
     assert same_weights(fit(model.build, run)[0].state_dict(), fit(model.build, Run(name, 3))[0].state_dict())
 
 
+@on_the_cpu
 @pytest.mark.slow
 def test_twenty_kills_change_no_bit(faces, tmp_path):
     command = sys.executable, "-c", TRAINER, Path(faces.shards[0].filename).parent
@@ -98,7 +104,7 @@ def test_an_earlier_checkpoint_is_kept_only_if_it_beats_the_last_by_more_than_no
 def test_the_plateau_schedule_cuts_the_rate_once_the_loss_stops_falling():
     plateau, rates = Plateau(patience=3), []
     for loss in [1] * 5 + [20] * 6:
-        plateau.note(loss)
+        plateau.note(torch.tensor(loss))
         rates.append(plateau.rate(0))
     assert rates == pytest.approx([1] * 7 + [0.8] * 3 + [0.64])
 

@@ -22,7 +22,7 @@ from faceguise.training.loop import History, Job, Run, Update, fit, warm_cosine
 def train_classifier(
     faces: FaceSet, settings: RecogniserSettings, run: Run, augment: Augment
 ) -> tuple[Classifier, History]:
-    return fit(lambda: _job(faces, settings, augment), replace(run, large=is_large(settings)))
+    return fit(lambda: classifier_job(faces, settings, augment), replace(run, large=is_large(settings)))
 
 
 def classifier_cost(settings: RecogniserSettings, people: int = 100) -> dict[str, float]:
@@ -56,8 +56,13 @@ def balanced_rows(faces: FaceSet) -> Callable[[int], Tensor]:
     table = faces.table
     photos = table.groupby(["person", "variant"]).person.transform("size")
     variants = table.groupby("person").variant.transform("nunique")
-    edges = torch.tensor((1 / photos / variants).to_numpy(float)).cumsum(0)
-    return lambda count: torch.searchsorted(edges, torch.rand(count) * edges[-1]).clamp(max=len(edges) - 1)
+    edges = torch.tensor((1 / photos / variants).to_numpy(float)).cumsum(0).to(device())
+
+    def draw(count: int) -> Tensor:
+        places = torch.rand(count, device=device()) * edges[-1]
+        return torch.searchsorted(edges, places).clamp(max=len(edges) - 1)
+
+    return draw
 
 
 class Plateau(nn.Module):
@@ -80,21 +85,21 @@ class Plateau(nn.Module):
         self.register_buffer("lowest_loss", torch.tensor(self.FIRST_LOSS))
         self.register_buffer("steps_waited", torch.tensor(0))
 
-    def note(self, loss: float) -> None:
+    def note(self, loss: Tensor) -> None:
         self.loss += self.SMOOTHING * (loss - self.loss)
         self.steps_waited += 1
-        if self.loss < self.lowest_loss:
-            self.lowest_loss.copy_(self.loss)
-            self.steps_waited.zero_()
-        elif self.steps_waited >= self.patience:
-            self.factor *= self.CUT
-            self.steps_waited.zero_()
+        # No branches, so that a GPU can replay it.
+        fell = self.loss < self.lowest_loss
+        stalled = ~fell & (self.steps_waited >= self.patience)
+        self.lowest_loss.clamp_(max=self.loss)
+        self.factor *= torch.where(stalled, self.CUT, 1)
+        self.steps_waited *= ~(fell | stalled)
 
     def rate(self, progress: float) -> float:
         return float(self.factor)
 
 
-def _job(faces: FaceSet, settings: RecogniserSettings, augment: Augment) -> Job[Classifier]:
+def classifier_job(faces: FaceSet, settings: RecogniserSettings, augment: Augment) -> Job[Classifier]:
     network = NETWORKS[settings.model](len(faces.people), settings.size, settings.width)
     network.evens_light = settings.even_light
     sample = from_pixels(faces.sample(256).images()).cpu()
@@ -104,7 +109,7 @@ def _job(faces: FaceSet, settings: RecogniserSettings, augment: Augment) -> Job[
     optimiser = (
         torch.optim.AdamW(network.parameters(), settings.rate, weight_decay=0.05, fused=True)
         if settings.optimiser == "adam"
-        else torch.optim.SGD(network.parameters(), settings.rate, momentum=0.5)
+        else torch.optim.SGD(network.parameters(), settings.rate, momentum=0.5, fused=True)
     )
     plateau = Plateau(max(10, settings.steps // 20))
 
@@ -113,7 +118,7 @@ def _job(faces: FaceSet, settings: RecogniserSettings, augment: Augment) -> Job[
         loss = F.cross_entropy(network(augment(bank[rows])), labels[rows], label_smoothing=0.1)
         yield optimiser, {"cross-entropy": loss}
         if settings.schedule == "plateau":
-            plateau.note(loss.item())
+            plateau.note(loss.detach())
 
     rate = plateau.rate if settings.schedule == "plateau" else warm_cosine
-    return Job(network, [optimiser], step, settings.steps, [plateau], rate)
+    return Job(network, [optimiser], step, settings.steps, [plateau], rate, replayable=bank.on_device)

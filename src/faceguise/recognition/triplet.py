@@ -26,19 +26,19 @@ def fit_triplet_embedder(faces: FaceSet, settings: RecogniserSettings, run: Run)
         network = NETWORKS[settings.model](1, settings.size, settings.width)
         optimiser = torch.optim.Adam(network.body.parameters(), settings.rate, fused=True)
         bank, owner = Bank(faces, settings.size), np.searchsorted(faces.people, faces.table.person.to_numpy(str))
-        by_person, counts = torch.from_numpy(owner.argsort(stable=True)), torch.from_numpy(np.bincount(owner))
-        firsts = counts.cumsum(0) - counts
+        by_person = torch.tensor(owner.argsort(stable=True), device=device())
+        counts = torch.tensor(np.bincount(owner), device=device())
+        firsts, people_per_step = counts.cumsum(0) - counts, max(2, settings.batch // _PER_PERSON)
 
         def step(progress: float) -> Iterator[Update]:
-            people = torch.randperm(len(counts))[: max(2, settings.batch // _PER_PERSON)].repeat_interleave(_PER_PERSON)
-            embeddings = network.embed(
-                bank[by_person[firsts[people] + (torch.rand(len(people)) * counts[people]).long()]]
-            )
-            distance, same = 2 - 2 * (embeddings @ embeddings.T).float(), (people[:, None] == people).to(device())
+            people = torch.randperm(len(counts), device=device())[:people_per_step].repeat_interleave(_PER_PERSON)
+            photos = (torch.rand(len(people), device=device()) * counts[people]).long()
+            embeddings = network.embed(bank[by_person[firsts[people] + photos]])
+            distance, same = 2 - 2 * (embeddings @ embeddings.T).float(), people[:, None] == people
             # Every anchor, positive and negative in the batch, averaged over those that break the margin.
             shortfall = F.relu(distance[:, :, None] - distance[:, None] + MARGIN) * (same[:, :, None] & ~same[:, None])
             yield optimiser, {"triplet": shortfall.sum() / (shortfall > 0).sum().clamp(min=1)}
 
-        return Job(network, [optimiser], step, settings.steps)
+        return Job(network, [optimiser], step, settings.steps, replayable=bank.on_device)
 
     return fit(build, replace(run, large=is_large(settings)))[0]

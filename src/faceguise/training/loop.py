@@ -1,7 +1,7 @@
 """The one training loop.
 
-Randomness is reseeded from the seed and the step, and the rate is a function of the step, so a resumed run
-ends with the same weights as an unbroken one.
+Randomness is reseeded from the seed and the step, and the rate is a function of the step, so on a CPU a resumed
+run ends with the same weights as an unbroken one.
 """
 
 import copy
@@ -9,6 +9,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -24,6 +25,7 @@ from faceguise.errors import TrainingFailed
 from faceguise.files import seed_from
 from faceguise.metrics.intervals import Estimate
 from faceguise.training.checkpoints import read_checkpoint, write_checkpoint
+from faceguise.training.replay import Replay
 
 Product = TypeVar("Product", bound=nn.Module)
 # An optimiser, and the named losses whose sum it should lower next.
@@ -57,6 +59,7 @@ class Job(Generic[Product]):
     rate: Callable[[float], float] = warm_cosine
     ema_share: float = 0  # the share of the steps that the product's weights are averaged over
     mixed_precision: bool = True
+    replayable: bool = False  # every step makes the same calls, whatever the progress, and none leaves the device
 
 
 @dataclass(frozen=True)
@@ -107,12 +110,15 @@ def _train(build: Callable[[], Job[Product]], run: Run) -> tuple[Product, Histor
     earlier_seconds, saved = history.seconds, time.monotonic()
     validation_steps = {math.ceil(job.steps * (turn + 1) / run.validations) for turn in range(run.validations)}
 
+    replay = Replay(job.optimisers) if job.replayable and device().type == "cuda" and ranks.world_size() == 1 else None
+
     live.train()
     for step in track(range(history.step, job.steps), run.label, job.steps - history.step):
         torch.manual_seed(seed_from(run.seed, step, ranks.rank()))
         for group, full_rate in full_rates:
             group["lr"] = full_rate * job.rate(step / job.steps)
-        losses = _take_step(job, step / job.steps)
+        take_step = partial(_take_step, job, step / job.steps)
+        losses = replay(take_step) if replay else take_step()
         history.step = step + 1
         if job.ema_share:
             _blend(average, job.product, _ema_weight(step, job.ema_share * job.steps))

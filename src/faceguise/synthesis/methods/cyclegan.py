@@ -9,6 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from faceguise.core.devices import device
 from faceguise.faces.store import FaceSet
 from faceguise.synthesis.adversarial import GanLoss, adam, adversarial_loss, discriminator_loss, initialise
 from faceguise.synthesis.method import Generator, Model, PublishedMethod, blend, opaque
@@ -99,9 +100,11 @@ class CycleGan(PublishedMethod):
         discriminator_optimiser = adam([plain_discriminator, variant_discriminator], self.rate)
 
         def cropped(bank: Bank) -> Tensor:
-            top, left, flip = torch.randint(loaded - self.size + 1, (3,)).tolist()
-            images = bank.draw(self.batch)[..., top : top + self.size, left : left + self.size]
-            return images.flip(3) if flip % 2 else images
+            top, left, flip = torch.randint(loaded - self.size + 1, (3,), device=device())
+            side = torch.arange(self.size, device=device())
+            columns = left + torch.where(flip % 2 == 1, side.flip(0), side)
+            images = bank.draw(self.batch)[:, :, top + side[:, None], columns]
+            return images.contiguous(memory_format=torch.channels_last)
 
         def through(generator: nn.Module, images: Tensor) -> Tensor:
             return blend(images, *generator(images))[0]
@@ -124,4 +127,5 @@ class CycleGan(PublishedMethod):
 
         optimisers = [generator_optimiser, discriminator_optimiser]
         helpers = [remove, plain_discriminator, variant_discriminator]
-        return Job(add, optimisers, step, self.steps_for(max(map(len, banks))), helpers, flat_then_linear)
+        steps, replayable = self.steps_for(max(map(len, banks))), all(bank.on_device for bank in banks)
+        return Job(add, optimisers, step, steps, helpers, flat_then_linear, replayable=replayable)

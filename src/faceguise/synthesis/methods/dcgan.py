@@ -110,5 +110,5 @@ class DcGan(PublishedMethod):
                         weights.detach().clamp_(-_CLIP, _CLIP)
             yield generator_optimiser, {"adversarial": -critic(fake, person).mean()}
 
-        optimisers = [generator_optimiser, critic_optimiser]
-        return Job(generator, optimisers, step, self.steps_for(len(bank)), [critic], constant, ema_share=0.03)
+        optimisers, steps = [generator_optimiser, critic_optimiser], self.steps_for(len(bank))
+        return Job(generator, optimisers, step, steps, [critic], constant, ema_share=0.03, replayable=bank.on_device)

@@ -105,7 +105,8 @@ class MaskAutoencoder(PublishedMethod):
             found = network.segmenter(imagined.detach() if self.robust else masked)
             yield optimiser, {"masked face": F.mse_loss(imagined, masked), "map": F.mse_loss(found, region)}
 
-        return Job(network, [optimiser], step, self.steps_for(2 * len(triples)))
+        replayable = banks[0].on_device and not self.robust
+        return Job(network, [optimiser], step, self.steps_for(2 * len(triples)), replayable=replayable)
 
 
 def _read_triples(folder: Path) -> np.ndarray:

@@ -124,7 +124,16 @@ class Pix2Pix(PublishedMethod):
             yield discriminator_optimiser, {"discriminator": discriminator_loss(scores, "log")}
 
         optimisers, steps = [generator_optimiser, discriminator_optimiser], self.steps_for(len(sources))
-        return Job(generator, optimisers, step, steps, [discriminator], flat_then_linear, ema_share=0.05)
+        return Job(
+            generator,
+            optimisers,
+            step,
+            steps,
+            [discriminator],
+            flat_then_linear,
+            ema_share=0.05,
+            replayable=sources.on_device,
+        )
 
 
 def _in_register(plain: FaceSet, examples: FaceSet) -> FaceSet:
