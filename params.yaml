@@ -6,6 +6,7 @@ variants: [glasses, mask]  # what to generate; `faceguise import` fills this in
 faces:
   size: 64  # side of each crop, in pixels
   crop: box  # or aligned; none if the photos are face crops already
+  detector: mtcnn  # needs no download; yunet finds far more masked faces
 
 split:
   protocol: strict  # no model sees a tested person's real variants

@@ -37,7 +37,9 @@ def main(folder: Path, sheet: Path, settings: list[str] | None = None, seeds: in
         split = Split.of(faces)
         evaluator = Evaluator.of(split, "enrolled", QualitySettings(), Path(scratch))
         validation = Evaluator.of(split, "validation", QualitySettings(), Path(scratch))
-        judge = fit_recogniser(split.sources, RecogniserSettings(model="embedder"), Run("Judge"))
+        judge = fit_recogniser(
+            split.sources, RecogniserSettings(model="embedder", embedder={"source": "facenet"}), Run("Judge")
+        )
         # Identity is scored only on paintings of photos that the judge has not seen, as real sunglasses are.
         sources = faces.where(role="enrolled", variant="plain")
         unseen = set(split.probes.table.id)

@@ -1,7 +1,6 @@
 """Builds a workspace for one experiment in the docs, and runs it as a user would.
 
-DATA holds the unpacked sets: faces/ (CMU), CroppedYale/, rmfrd/, london/, lfw-deepfunneled/, cmu-benchmark.csv
-and InsightFace's w600k_mbf.onnx.
+DATA holds the unpacked sets: faces/ (CMU), CroppedYale/, rmfrd/, london/, lfw-deepfunneled/ and cmu-benchmark.csv.
 """
 
 import subprocess
@@ -29,7 +28,11 @@ PUBLISHED_STUDIES = {
 EXPERIMENTS = {
     "cmu": (FROZEN_CMU, None, {}),
     "cmu-validated": (["--csv", "{sheet}", "{data}"], None, {}),
-    "rmfrd": (["{data}/rmfrd"], None, {"faces.size": 96, "recogniser": {"model": "embedder"}}),
+    "rmfrd": (
+        ["{data}/rmfrd"],
+        None,
+        {"faces": {"size": 112, "detector": "yunet"}, "recogniser": {"model": "embedder"}},
+    ),
     "cmu-detected": (["{data}/faces"], None, {"methods": {"overlay": {}}, "quality.features": "pixels"}),
     "cyclegan-strict": (FROZEN_CMU, "cyclegan", CYCLEGAN),
     "cyclegan-paper": (
@@ -109,9 +112,7 @@ def build(name: str, data: Path, workspace: Path, published: bool) -> None:
     subprocess.run(["faceguise", "import", *(part.format(**places) for part in source)], cwd=workspace, check=True)
     if folder := changes.get("studies.mask_autoencoder", {}).get("folder"):
         changes = changes | {"studies.mask_autoencoder": {"folder": folder.format(**places)}}
-    if name == "rmfrd":
-        changes = changes | {"recogniser.embedder.source": str(data.resolve() / "w600k_mbf.onnx")}
-    edit_params(workspace / "params.yaml", changes)
+    edit_params(workspace / "params.yaml", {"faces.detector": "mtcnn"} | changes)
 
 
 def main(name: str, data: Path, workspace: Path, published: bool = False):

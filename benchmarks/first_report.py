@@ -13,7 +13,7 @@ from faceguise.photos.catalog import write_photos_csv
 from faceguise.photos.demo import demo_photos
 from faceguise.workspace.params import edit_params
 
-# Changes to what `init` writes. `embedder` needs FaceNet's weights.
+# Changes to what `init` writes. `embedder` needs its pretrained file.
 RECIPES = {
     "cnn": {"recogniser.model": "cnn"},
     "embedder": {"recogniser.model": "embedder"},

@@ -1,127 +1,139 @@
-"""Pretrained recognition from one plain photo per person, on real disguises. See docs/benchmarks.md."""
+"""Pretrained recognition on real disguises, through the commands. See docs/benchmarks.md.
 
+DATA holds the unpacked sets: rmfrd/, mfr2/, faces/ (CMU), lfw-deepfunneled/ and masked-strangers/.
+"""
+
+import json
+import subprocess
+import tempfile
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
+import pandas as pd
+import skimage
+import sklearn
 import typer
 
-from faceguise import EmbedderSettings, evaluate_pairs
-from faceguise.api.enrolment import Enroller
-from faceguise.api.evaluation import embed_photos, score_gallery
+from faceguise.api.enrolment import Enroller, embed_photos, embedder_settings
+from faceguise.api.evaluation import search_gallery
 from faceguise.core.tables import markdown_table
-from faceguise.photos.catalog import list_files, read_photos_csv
-from faceguise.photos.layouts import LAYOUTS
+from faceguise.faces.detector import load_detector
+from faceguise.photos.catalog import list_files
+from faceguise.photos.images import read_image, write_image
+from faceguise.photos.importer import labelled
+from faceguise.photos.sheets import write_sheet
 from faceguise.recognition.embedders import load_embedder
 from faceguise.synthesis.overlay import Overlay
-from faceguise.synthesis.overlay.head import Pose
 
-CHOICES = 3  # of each person's gallery photo
+# From a name to its folder, the photos enrolled of each person, the choices of them, and the false-accept rate.
+AUDITS = {"rmfrd": ("rmfrd", 5, 1, 0.01), "mfr2": ("mfr2", 1, 3, 0.001), "cmu": ("faces", 3, 1, 0.01)}
+# The libraries' sample photos that show no face, not even an animal's or a coin's.
+SKIMAGE_PHOTOS = (
+    "brick cell clock_motion coffee color grass gravel horse hubble_deep_field ihc moon motorcycle_left page retina "
+    "rocket text"
+)
+FACELESS = [next(Path(skimage.__file__).parent.glob(f"data/{name}.*")) for name in SKIMAGE_PHOTOS.split()]
+FACELESS += sorted(Path(sklearn.__file__).parent.glob("datasets/images/*.jpg"))
 app = typer.Typer(add_completion=False)
-Embedder = Annotated[str, typer.Option(help="facenet, or a file.")]
 
 
-class Patch:
-    """The control: a flat rectangle where the disguise would be."""
-
-    variants, crop = ("mask", "sunglasses"), None
-
-    def paint(self, image, landmarks, variant, seed, person=""):
-        x, y = Pose.of(landmarks).to_head(0, 0, image.shape[1], image.shape[0])
-        top, bottom = (0.3, 2) if variant == "mask" else (-0.3, 0.4)
-        covered = (np.abs(x) < 1.1) & (top < y) & (y < bottom)
-        colour = [(20, 20, 20), (235, 235, 235), (150, 195, 225)][seed % 3 if variant == "mask" else 0]
-        return np.where(covered[..., None], np.uint8(colour), image), covered.astype(np.uint8) * 255
+def faceguise(*arguments) -> str:
+    return subprocess.run(["faceguise", *map(str, arguments)], capture_output=True, text=True, check=True).stdout
 
 
-def labelled(layout, folder):
-    return [photo for photo in map(LAYOUTS[layout].label, list_files(folder)) if not photo.skipped]
+def usable(folder: Path):
+    with labelled(folder) as photos:
+        return [photo for photo in photos if not photo.skipped]
 
 
-def by_person(photos):
-    found = defaultdict(list)
-    for photo in photos:
-        found[photo.person].append(photo)
-    return found
-
-
-def galleries(embedder, photos, peer):
-    """Each step from the photo alone to the default, so that every gain is credited to its cause."""
-
-    def enrolled(photos, painters=(), variants=()):
-        return Enroller(embedder, painters, variants).gallery(photos)[0]
-
-    found = {"the photo alone": enrolled(photos), "flat patches": enrolled(photos, [Patch()], Patch.variants)}
-    if peer:
-        copies = [
-            replace(photo, path=path, variant="mask") for photo in photos for path in peer.rglob(f"{photo.path.stem}_*")
-        ]
-        found["MaskTheFace"] = enrolled(photos + copies)
-    found["overlay"] = default = enrolled(photos, [Overlay()], Patch.variants)
-    return {name: replace(gallery, damping=0) for name, gallery in found.items()} | {"overlay and damping": default}
-
-
-def compare(embedder, candidates, probes, variant, peer=None):
-    embedder = load_embedder(EmbedderSettings(source=embedder))
-    embeddings, results = embed_photos(probes, embedder), defaultdict(list)
-    for choice in range(CHOICES):
-        photos = [own[choice % len(own)] for own in by_person(candidates).values()]
-        for name, gallery in galleries(embedder, photos, peer).items():
-            scores = score_gallery(gallery, probes, embeddings)["by"]["variant"]
-            worn = scores[variant]
-            results[name].append([worn["rank1"], worn["tar"], scores["plain"]["rank1"]])
-    titles = f"Rank-1, {variant}", "TAR at FAR 1%", "Rank-1, plain"
-    rows = [
-        {"Gallery": name} | {t: f"{v:.1%}" for t, v in zip(titles, np.mean(runs, 0), strict=True)}
-        for name, runs in results.items()
+def lfw_people(data: Path, enrolled: int, strangers: int):
+    """The photos of people who have two or more, and the photo of some who have one."""
+    albums = defaultdict(list)
+    for photo in usable(data / "lfw-deepfunneled"):
+        albums[photo.person].append(photo)
+    shuffled = list(albums.values())
+    np.random.default_rng(0).shuffle(shuffled)
+    return [own for own in shuffled if len(own) > 1][:enrolled], [own[0] for own in shuffled if len(own) == 1][
+        :strangers
     ]
-    print(markdown_table(rows), f"{worn['probes']} disguised probes, {worn['no_face']} with no face found", sep="\n")
 
 
-@app.command()
-def mfr2(folder: Path, embedder: Embedder = "facenet", peer: Path | None = None, detect: bool = False):
-    """Real masks. --peer is a folder of MaskTheFace's output, and --detect ignores that these are crops."""
-    photos = [replace(photo, cropped=not detect) for photo in labelled("mfr2", folder)]
-    compare(embedder, [photo for photo in photos if photo.variant == "plain"], photos, "mask", peer)
-
-
-@app.command()
-def cmu(folder: Path, sheet: Path, embedder: Embedder = "facenet", detect: bool = False, role: str = "enrolled"):
-    """Real sunglasses. --detect takes all photos with our own detection, and --role donor is for development."""
-    photos = read_photos_csv(sheet, folder)
-    tested = {photo.person for photo in photos if photo.role == role}
-    frontal = [photo for photo in photos if photo.variant == "plain" and photo.columns["pose"] == "straight"]
-    if detect:
-        photos, frontal = labelled("cmu", folder), [replace(photo, box=None) for photo in frontal]
-    compare(embedder, frontal, [photo for photo in photos if photo.person in tested], "sunglasses")
-
-
-@app.command()
-def lfw(
-    folder: Path, pairs: Path | None = None, embedder: Embedder = "facenet", people: int = 200, strangers: int = 1500
-):
-    """Strangers accepted per search at a rate of 1%, plain rank-1, and the pairs protocol."""
-    chosen = load_embedder(EmbedderSettings(source=embedder))
-    everyone = list(by_person(labelled("lfw", folder)).values())
-    everyone = [everyone[row] for row in np.random.default_rng(0).permutation(len(everyone))]
-    known = [own for own in everyone if len(own) > 1][:people]
-    probes = [own[1] for own in known] + [own[0] for own in everyone if len(own) == 1][:strangers]
-    embeddings = embed_photos(probes, chosen)
-    for variants in ((), Patch.variants):
-        gallery = Enroller(chosen, [Overlay()], variants).gallery([own[0] for own in known])[0]
-        scores = score_gallery(gallery, probes, embeddings)["all"]
-        print(
-            variants or "plain",
-            {key: round(scores[key], 4) for key in ("strangers_accepted", "rank1", "named_correctly")},
+def print_audits(rows):
+    figures = ["probes", "no_face", "rank1", "tar", "named_correctly"]
+    table = pd.DataFrame(rows).assign(embedder=lambda rows: rows.embedder.str[-24:])
+    print(
+        markdown_table(
+            table.groupby(["variant", "embedder", "gallery"], sort=False)[figures]
+            .mean()
+            .reset_index()
+            .to_dict("records")
         )
-    masked = Enroller(chosen, [Overlay()], ["mask"], copies=1).gallery(probes[people:][:300])[0]
-    found, nearest = gallery.search(masked.embeddings[masked.variant == "mask"])
-    thresholds = gallery.thresholds(0.01)
-    print("Strangers in simulated masks accepted:", np.mean(found.max(1) > [thresholds[name] for name in nearest]))
-    if pairs:
-        print(evaluate_pairs(pairs, folder, embedder))
+    )
+    print(*(f"{row['variant']}, {row['gallery']}: {row['gain']}" for row in rows if "gain" in row), sep="\n")
+
+
+@app.command(context_settings={"ignore_unknown_options": True})
+def masks(name: str, data: Path, options: list[str] = typer.Argument(None)):
+    """`faceguise audit` on rmfrd, mfr2 or cmu. Further options go to it."""
+    folder, photos, choices, far = AUDITS[name]
+    audit = "audit", data / folder, "--per-person", photos, "--far", far, "--json", *(options or ())
+    print_audits([row for seed in range(choices) for row in json.loads(faceguise(*audit, "--seed", seed))])
+
+
+@app.command(context_settings={"ignore_unknown_options": True})
+def plain(data: Path, options: list[str] = typer.Argument(None)):
+    """`faceguise audit` on two plain photos each of 200 of LFW's people."""
+    rows = [{"path": str(p.path.resolve()), "person": p.person} for own in lfw_people(data, 200, 0)[0] for p in own[:2]]
+    with tempfile.TemporaryDirectory() as scratch:
+        write_sheet(sheet := Path(scratch, "lfw.csv"), ["path", "person"], rows)
+        print_audits(json.loads(faceguise("audit", sheet, "--per-person", 1, "--json", *(options or ()))))
+
+
+@app.command()
+def detection(data: Path, detector: str = "yunet"):
+    """The share of photos in which `faceguise identify` finds a face. The faceless ones are 20 crops of each photo."""
+    random = np.random.default_rng(0)
+    sets = {"rmfrd, masked": [p for p in usable(data / "rmfrd") if p.variant == "mask"], "CMU": usable(data / "faces")}
+    images = {name: [read_image(photo.path) for photo in photos] for name, photos in sets.items()}
+    images["faceless"] = [_random_square(image, random) for image in map(read_image, FACELESS) for _ in range(20)]
+    with tempfile.TemporaryDirectory() as scratch:
+        gallery = Path(scratch, "gallery")
+        faceguise("enroll", usable(data / "lfw-deepfunneled")[0].path, "--out", gallery, "--detector", detector)
+        for name, pictures in images.items():
+            for number, picture in enumerate(pictures):
+                write_image(Path(scratch, name, f"{number}.png"), picture)
+            lines = faceguise("identify", gallery, Path(scratch, name), "--json").splitlines()
+            missed = sum(bool(json.loads(line)["reason"]) for line in lines)
+            print(f"{name}: no face in {missed} of {len(pictures)}, {missed / len(pictures):.1%}")
+
+
+def _random_square(image: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    side = int(min(image.shape[:2]) * random.uniform(0.3, 1))
+    top, left = (random.integers(extent - side + 1) for extent in image.shape[:2])
+    return image[top : top + side, left : left + side]
+
+
+@app.command()
+def strangers(data: Path, embedder: str | None = None, galleries: int = 30):
+    """Strangers named by random galleries of LFW's people, and of RMFRD's. Each photo is embedded once."""
+    chosen, detector, random = load_embedder(embedder_settings(embedder)), load_detector(), np.random.default_rng(0)
+    known, unknown = lfw_people(data, 300, 500)
+    probes = {"Plain": unknown, "Masked": list_files(data / "masked-strangers")}
+    embeddings = {name: embed_photos(photos, chosen, detector) for name, photos in probes.items()}
+    firsts = {photo.person: photo for photo in usable(data / "rmfrd") if photo.variant == "plain"}
+    rows = []
+    for source, photos in (("LFW", [own[0] for own in known]), ("RMFRD", list(firsts.values()))):
+        everyone = Enroller(chosen, detector, [Overlay()]).gallery(photos)[0]
+        for size in (size for size in (1, 5, 20, 200) if size < len(everyone.people)):
+            drawn = [everyone.without(random.permutation(everyone.people)[size:]) for _ in range(galleries)]
+            rows.append({"People": f"{size} of {source}"})
+            for name in probes:
+                rates = [
+                    search_gallery(gallery, probes[name], embeddings[name], 0.01).accepted.mean() for gallery in drawn
+                ]
+                rows[-1][f"{name}: mean, worst"] = f"{np.mean(rates):.1%}, {max(rates):.1%}"
+    print(markdown_table(rows))
 
 
 if __name__ == "__main__":

@@ -87,7 +87,7 @@ def in_python(photo, gallery):
     yield row("`Identifier.image`, one core", 1, best(lambda: identifier.image(photo), 10))
     rows = np.random.default_rng(0).standard_normal((30_000, 512), np.float32)
     people, variants = np.arange(30_000) // 3, np.resize(["plain", "mask", "sunglasses"], 30_000)
-    crowd = Gallery(people.astype(str).astype(object), variants.astype(object), rows, {})
+    crowd = Gallery(people.astype(str).astype(object), variants.astype(object), rows, {}, centred=True)
     yield row("Matching against 10,000 people", 64, best(lambda: crowd.scores(rows[:64])), "1,000 a second")
 
 

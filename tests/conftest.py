@@ -17,8 +17,18 @@ from faceguise.workspace.params import edit_params
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 hypothesis.settings.load_profile("seeded")
 
-for name in ("MLFLOW_TRACKING_URI", "FACEGUISE_OPTUNA_URL", "FACEGUISE_FACENET", "DVC_ROOT"):
+for name in ("MLFLOW_TRACKING_URI", "FACEGUISE_OPTUNA_URL", "FACEGUISE_FACENET", "FACEGUISE_EMBEDDER", "DVC_ROOT"):
     os.environ.pop(name, None)
+# Tests give the same results with or without downloads. Those that need pretrained files ask for `published`.
+MODELS = os.environ.pop("FACEGUISE_MODELS", None)
+os.environ["FACEGUISE_DETECTOR"] = "mtcnn"
+
+
+@pytest.fixture
+def published(monkeypatch):
+    if not MODELS:
+        pytest.skip("needs FACEGUISE_MODELS to name a folder with YuNet and w600k_mbf")
+    monkeypatch.setenv("FACEGUISE_MODELS", MODELS)
 
 
 @pytest.fixture(scope="session")

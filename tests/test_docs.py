@@ -49,6 +49,7 @@ def test_the_manuals_commands_and_snippets_run(workspace, orl, portrait, tmp_pat
     options = {
         "cwd": workspace,
         "FACEGUISE_FACENET": str(tmp_path / "random.safetensors"),
+        "FACEGUISE_EMBEDDER": "facenet",
         "FACEGUISE_CACHE": str(tmp_path),
     }
     for person in ("s1", "s2", "s3"):

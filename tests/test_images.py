@@ -12,7 +12,7 @@ from support import python
 
 from faceguise.errors import UnusablePhoto
 from faceguise.faces.cropping import crop_photos
-from faceguise.faces.detector import Detector
+from faceguise.faces.detector import load_detector
 from faceguise.faces.geometry import TEMPLATE, cut, paste, similarity, transform
 from faceguise.photos.catalog import Photo
 from faceguise.photos.images import encode_image, read_image, resize
@@ -53,7 +53,9 @@ FORMS = {
 def test_every_form_gives_the_same_face_whatever_its_extension(form, portrait, tmp_path):
     (tmp_path / "clean").write_bytes(encode_image(portrait))
     (tmp_path / "copy.TXT").write_bytes(FORMS[form](Image.fromarray(portrait)))
-    clean, copy = crop_photos([Photo(tmp_path / name, name) for name in ("clean", "copy.TXT")], "aligned", 64)
+    clean, copy = crop_photos(
+        [Photo(tmp_path / name, name) for name in ("clean", "copy.TXT")], "aligned", 64, load_detector()
+    )
     assert np.abs(copy.image.astype(int) - clean.image).mean() < 3
     assert np.abs(copy.landmarks - clean.landmarks).max() < 0.02
 
@@ -82,7 +84,9 @@ def test_huge_and_tiny_photos_show_their_face(portrait, tmp_path):
     Image.fromarray(portrait).convert("L").resize((6300, 7670)).save(tmp_path / "huge.jpg")
     Image.fromarray(portrait).resize((25, 30), Image.Resampling.LANCZOS).save(tmp_path / "tiny.png")
     Image.fromarray(portrait).save(tmp_path / "usual.png")
-    usual, *others = crop_photos([Photo(tmp_path / n, n) for n in ("usual.png", "huge.jpg", "tiny.png")], "aligned", 32)
+    usual, *others = crop_photos(
+        [Photo(tmp_path / n, n) for n in ("usual.png", "huge.jpg", "tiny.png")], "aligned", 32, load_detector()
+    )
     for other in others:
         assert np.corrcoef(other.image.ravel(), usual.image.ravel())[0, 1] > 0.85
 
@@ -116,7 +120,7 @@ def test_written_images_are_marked_synthetic(suffix, portrait):
 
 
 def test_the_detector_finds_each_face_and_no_other(portrait):
-    detector = Detector()
+    detector = load_detector()
     assert len(detector.faces(np.hstack([portrait] * 3))) == 3
     assert not detector.faces(resize(np.random.default_rng(0).integers(256, size=(8, 8, 3), dtype=np.uint8), 200))
     with pytest.raises(UnusablePhoto, match="several faces"):

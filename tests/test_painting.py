@@ -11,7 +11,7 @@ from PIL import Image
 from support import REPOSITORY, faceguise, read_rows
 
 from faceguise import FaceguiseError, RandomVariant, generate
-from faceguise.faces.detector import Detector
+from faceguise.faces.detector import load_detector
 from faceguise.faces.geometry import TEMPLATE
 from faceguise.photos.images import read_image, resize, write_image
 from faceguise.photos.provenance import SYNTHETIC_MARK
@@ -42,7 +42,7 @@ def test_the_overlay_changes_only_its_map_and_keeps_grey_photos_grey(portrait, v
 
 @pytest.mark.parametrize(("variant", "covered"), [("mask", [0, 0, 1, 1, 1]), ("sunglasses", [1, 1, 0, 0, 0])])
 def test_the_overlay_covers_the_right_landmarks_and_varies_by_seed(variant, covered, portrait):
-    landmarks = Detector().main_face(portrait).landmarks
+    landmarks = load_detector().main_face(portrait).landmarks
     x, y = landmarks.astype(int).T
     results, alphas = zip(*(Overlay().paint(portrait, landmarks, variant, seed) for seed in range(10)), strict=True)
     assert all((alpha[y, x] > 180).tolist() == covered for alpha in alphas)

@@ -1,3 +1,4 @@
+import itertools
 import json
 import shutil
 
@@ -7,7 +8,10 @@ import safetensors.torch
 from PIL import Image
 from support import faceguise
 
-from faceguise import EmbedderSettings, FaceguiseError, Identifier, enroll, evaluate, generate, remove_people
+from faceguise import EmbedderSettings, FaceguiseError, Identifier, audit, enroll, evaluate, generate, remove_people
+from faceguise.api.enrolment import embed_photos
+from faceguise.faces.detector import load_detector
+from faceguise.photos.catalog import Photo
 from faceguise.photos.images import read_image, write_image
 from faceguise.recognition.gallery import Gallery
 
@@ -70,13 +74,13 @@ def test_another_embedder_and_a_file_that_is_no_gallery_are_refused(gallery, enr
         enroll(enrolled[0], enrolled[0] / "s1.pgm", pixel_embedder)
 
 
-def test_synthetic_masks_in_the_gallery_help_on_masked_probes(gallery, enrolled, orl, pixel_embedder, tmp_path):
-    for person in range(1, 13):
-        shutil.copytree(orl[0] / f"s{person}", tmp_path / f"plain/s{person}", ignore=shutil.ignore_patterns("1.pgm"))
-    faceguise("generate", tmp_path / "plain", "--out", tmp_path / "masked")
-    enroll(enrolled[0], tmp_path / "bare", pixel_embedder, augment=[])
-    bare, augmented = (evaluate(path, tmp_path / "masked")["all"]["rank1"] for path in (tmp_path / "bare", gallery))
-    assert augmented > bare
+def test_masked_probes_are_matched_with_the_gallerys_synthetic_masks(gallery, enrolled, tmp_path):
+    faceguise("generate", enrolled[0], "--out", tmp_path / "masked")
+    identifier, nearest = Identifier(gallery), []
+    for folder, pattern in ((enrolled[0], "*.pgm"), (tmp_path / "masked", "*.png")):
+        rows = embed_photos([Photo(path, "") for path in folder.glob(pattern)], identifier.embedder, load_detector())
+        nearest.append(identifier.gallery.search(np.stack(rows))[1])
+    assert set(nearest[0]) == {"plain"} and (nearest[1] == "mask").mean() > 0.4
 
 
 def test_evaluate_breaks_scores_down_and_leaves_enrolled_photos_out(gallery, orl, browser, tmp_path):
@@ -89,6 +93,57 @@ def test_evaluate_breaks_scores_down_and_leaves_enrolled_photos_out(gallery, orl
     page = browser.new_page()
     page.goto((tmp_path / "report.html").as_uri())
     assert "camera: <b>1" in page.inner_text("table") and page.locator("img[alt$='curves']").count() == 2
+
+
+@pytest.fixture(scope="module")
+def mfr2(orl, tmp_path_factory):
+    """Six people in MFR2's layout. Their third and fourth photos are masked."""
+    folder, labels = tmp_path_factory.mktemp("mfr2"), []
+    for person, number in itertools.product(["s1", "s2", "s3", "s4", "s5", "s6"], range(1, 5)):
+        image = read_image(orl[0] / f"{person}/{number}.pgm")
+        image[70:] = 200 if number > 2 else image[70:]
+        write_image(folder / f"{person}/{person}_{number:04}.png", image)
+        labels.append(f"{person}, {number}, {'cloth' if number > 2 else 'no-mask'}")
+    (folder / "mfr2_labels.txt").write_text("\n".join(labels))
+    (folder / "pairs.txt").write_text("s1 1 2\ns2 1 2\ns1 1 s2 1\ns3 1 s4 2\n" * 5)
+    return folder
+
+
+def test_every_command_reads_the_layouts_and_archives_of_import(mfr2, pixel_embedder, tmp_path):
+    archive = shutil.make_archive(tmp_path / "mfr2", "zip", mfr2)
+    done = faceguise("enroll", archive, "--out", tmp_path / "g", "--embedder", pixel_embedder, "--augment", "none")
+    enrolled = Gallery.load(tmp_path / "g")
+    assert len(enrolled.people) == 6 and (enrolled.variant == "mask").mean() == 0.5
+    assert "Not enrolled" not in done.stderr and "found by mtcnn" in done.stderr
+    enroll(mfr2 / "s1/s1_0001.png", tmp_path / "one", pixel_embedder)
+    assert evaluate(tmp_path / "one", archive)["by"]["variant"]["mask"]["strangers"] == 12
+    done = faceguise("pairs", mfr2 / "pairs.txt", archive, "--embedder", pixel_embedder)
+    assert json.loads(done.stdout)["pairs"] == 20
+
+
+def test_an_audit_compares_embedders_in_pairs_on_the_real_variants(mfr2, pixel_embedder, tmp_path):
+    twin = shutil.copy(pixel_embedder, tmp_path / "twin.onnx")
+    options = "--embedder", pixel_embedder, "--embedder", twin
+    alone, ours, twin_alone, twin_ours = json.loads(faceguise("audit", mfr2, *options, "--json").stdout)
+    assert {(row["variant"], row["probes"]) for row in (alone, ours, twin_ours)} == {("mask", 12)}
+    assert "gain" not in alone and twin_alone["gain"]["low"] < twin_alone["gain"]["mean"] == 0
+    assert ours["gain"]["mean"] == pytest.approx(ours["rank1"] - alone["rank1"])
+    table = faceguise("audit", mfr2, *options, "--per-person", 1).stdout.splitlines()
+    assert len(table) == 9 and "twin.onnx, with our gallery" in table[-1] and table[-1].startswith("plain")
+
+
+def test_an_audit_with_nothing_to_probe_says_what_it_needs(enrolled, pixel_embedder):
+    with pytest.raises(FaceguiseError, match="real variants"):
+        audit(enrolled[0], [pixel_embedder])
+
+
+def test_strangers_are_added_without_enrolled_people_and_a_second_name_is_reported(gallery, orl, tmp_path):
+    shutil.copytree(orl[0] / "s30", tmp_path / "strangers")
+    shutil.copyfile(orl[0] / "s1/1.pgm", tmp_path / "strangers/twin.pgm")
+    assert "1 skipped" in faceguise("enroll", "--out", gallery, "--strangers", tmp_path / "strangers").stderr
+    assert not any(match.person for match in Identifier(gallery).files(orl[0] / "s30"))
+    assert "s1 and twin seem" in faceguise("enroll", tmp_path / "strangers/twin.pgm", "--out", gallery).stderr
+    assert len(Gallery.load(gallery).strangers) == 10 and max(Identifier(gallery).thresholds.values()) < 1
 
 
 @pytest.mark.parametrize("people", [30, 300])

@@ -4,8 +4,10 @@ from support import faceguise, run, with_little_disk, write_video
 
 from faceguise import FaceguiseError, Identifier
 from faceguise.api.annotation import annotate, legible
+from faceguise.api.appearances import Sighting, Tracker
 from faceguise.api.identify import Match
-from faceguise.photos.video import Video
+from faceguise.photos.images import read_image
+from faceguise.photos.video import Frame, Video
 
 FORMS = {"mp4": "libx264", "avi": "mpeg4", "mkv": "libx264", "webm": "libvpx", "mov": "mpeg4"}
 
@@ -18,7 +20,7 @@ def frames(portrait):
 
 def test_an_annotated_video_plays_in_a_browser(gallery, frames, browser, tmp_path):
     write_video(tmp_path / "clip.mp4", [frame[:111, :91] for frame in frames[:6]])
-    matches = list(Identifier(gallery).files(tmp_path / "clip.mp4", tmp_path / "out", every=2))
+    matches = list(Identifier(gallery).files(tmp_path / "clip.mp4", tmp_path / "out", every=2, frames=True))
     assert [(match.frame, match.nearest) for match in matches] == [(0, "s1"), (2, "s1"), (4, "s1")]
     assert len(list(Video(result := tmp_path / "out/clip.mp4.identified.mp4").frames())) == 3
     (tmp_path / "page.html").write_text(f'<video muted src="{result.as_uri()}"></video>')
@@ -46,6 +48,39 @@ def test_a_video_cut_in_half_does_not_count_as_used(gallery, frames, tmp_path):
     done = faceguise("identify", gallery, tmp_path, "--every", 10)
     assert "cut off after" in done.stdout and "0 used" in done.stderr
     assert "cut off after" in faceguise("identify", gallery, path, "--every", 10, fails=True).stderr
+
+
+def test_a_video_gives_a_line_for_each_appearance(gallery, orl, tmp_path):
+    portrait, stranger = (np.pad(read_image(orl[0] / f"s{n}/1.pgm"), [(0,), (20,), (0,)]) for n in (1, 34))
+    wall = 0 * portrait
+    left = [portrait] * 10 + [wall] * 5 + [portrait] * 10 + [wall] * 30 + [portrait] * 5
+    right = [wall] * 20 + [stranger] * 20 + [wall] * 20
+    clip = write_video(tmp_path / "clip.mp4", [np.hstack(pair) for pair in zip(left, right, strict=True)])
+    found = sorted(Identifier(gallery, far=0.1).files(clip), key=lambda match: (match.start, match.box))
+    assert [(match.person, match.start, match.end, match.frames) for match in found] == [
+        ("s1", 0, 0.96, 20),
+        (None, 0.8, 1.56, 20),
+        ("s1", 2.2, 2.36, 5),
+    ]
+    assert "clip.mp4, 0:02.2 to 0:02.4: s1 (" in faceguise("identify", gallery, clip).stdout
+
+
+def test_two_people_who_cross_or_take_each_others_place_keep_their_tracks():
+    def seen(person, left):
+        return Sighting(np.array([left, 0, left + 10, 10]), np.eye(4)[person], np.eye(4)[person, :2], 0.5)
+
+    tracker = Tracker()
+    # The first two are enrolled, and swap places. The third is a stranger, whom a fourth replaces.
+    for number, (first, second, stranger) in enumerate([(0, 1, 2), (1, 0, 2), (1, 0, 3)]):
+        tracker.update(Frame(number, np.empty(0), number / 25), [seen(first, 0), seen(second, 50), seen(stranger, 99)])
+    assert [(track.mean.named, track.frames) for track in tracker.open] == [(0, 3), (1, 3), (None, 2), (None, 1)]
+
+
+def test_a_face_in_every_frame_that_is_looked_at_is_one_appearance(gallery, portrait, tmp_path):
+    clip = write_video(tmp_path / "clip.mp4", [portrait] * 81)
+    assert [(match.end, match.frames) for match in Identifier(gallery).files(clip, every=40)] == [(3.2, 3)]
+    empty = write_video(tmp_path / "empty.mp4", [np.full_like(portrait, 90)] * 3)
+    assert [match.reason for match in Identifier(gallery).files(empty)] == ["no face found"]
 
 
 def test_a_phones_sideways_video_is_turned_upright(portrait, tmp_path):

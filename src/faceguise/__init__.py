@@ -14,6 +14,8 @@ os.environ.setdefault("DO_NOT_TRACK", "1")
 if TYPE_CHECKING:
     from faceguise.api.adaptation import AdaptSettings as AdaptSettings
     from faceguise.api.adaptation import adapt as adapt
+    from faceguise.api.audit import audit as audit
+    from faceguise.api.enrolment import add_strangers as add_strangers
     from faceguise.api.enrolment import enroll as enroll
     from faceguise.api.enrolment import remove_people as remove_people
     from faceguise.api.evaluation import evaluate as evaluate
@@ -32,7 +34,8 @@ _API = {
     "recognition.embedders": ["EmbedderSettings"],
     "tracking.registry": ["fetch_model"],
     "api.adaptation": ["AdaptSettings", "adapt"],
-    "api.enrolment": ["enroll", "remove_people"],
+    "api.audit": ["audit"],
+    "api.enrolment": ["add_strangers", "enroll", "remove_people"],
     "api.evaluation": ["evaluate", "evaluate_pairs"],
     "api.generate": ["generate"],
     "api.identify": ["Identifier", "Match"],

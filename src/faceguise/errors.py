@@ -15,6 +15,10 @@ class UnusablePhoto(FaceguiseError):
     """One photo can't be used. Batches record the message as the reason, and go on."""
 
 
+class Unavailable(FaceguiseError):
+    """A pretrained file is neither on disk nor to be had."""
+
+
 class TrainingFailed(FaceguiseError):
     """Training produced numbers that are not finite."""
 

@@ -19,7 +19,7 @@ from filelock import FileLock
 from faceguise.errors import FaceguiseError
 
 # Raise a number, and add a migration, whenever a stored format changes.
-FORMAT_VERSIONS = {"faces": 1, "checkpoint": 1, "generator": 1, "embedder": 1, "gallery": 2, "verdicts": 1, "run": 2}
+FORMAT_VERSIONS = {"faces": 1, "checkpoint": 1, "generator": 1, "embedder": 1, "gallery": 3, "verdicts": 1, "run": 2}
 
 _UNSAFE_IN_NAME = re.compile(r'[\x00-\x1f<>:"/\\|?*%]|^[._ ]|[. ]$')
 

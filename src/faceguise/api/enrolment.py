@@ -1,5 +1,6 @@
 """Building a gallery from plain photos and their synthetic variants."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,14 +11,17 @@ import numpy as np
 from faceguise.api.generate import load_painter
 from faceguise.core.names import PLAIN, person_name, variant_name
 from faceguise.core.parallel import thread_map
+from faceguise.core.pretrained import DEFAULT_EMBEDDER
 from faceguise.core.progress import say, summary, track
 from faceguise.core.records import EMBEDDER_FILE, GALLERY_FILE
 from faceguise.errors import FaceguiseError, UnusablePhoto, one_file
 from faceguise.faces.cropping import find_subject
-from faceguise.faces.detector import NO_FACE, Detector
+from faceguise.faces.detector import NO_FACE, Detector, load_detector
 from faceguise.faces.geometry import Face
 from faceguise.files import ignore_in_git, locked, seed_from
-from faceguise.photos.catalog import Photo, scan
+from faceguise.photos.catalog import Photo, list_files
+from faceguise.photos.importer import Photos, labelled
+from faceguise.photos.layouts import NOTES
 from faceguise.recognition.embedders import Embedder, EmbedderSettings, load_embedder
 from faceguise.recognition.gallery import Gallery
 from faceguise.synthesis.overlay import Overlay
@@ -25,13 +29,15 @@ from faceguise.synthesis.painter import Painter, plan
 from faceguise.synthesis.photos import paint_faces
 
 DEFAULT_VARIANTS = ("mask", "sunglasses")
-COPIES = 6
+COPIES = 4
+NO_STRANGER = "an enrolled person"
 Name = TypeVar("Name", str, str | Path)
 EmbedderChoice = str | Path | EmbedderSettings
 
 
-def embedder_settings(choice: EmbedderChoice) -> EmbedderSettings:
+def embedder_settings(choice: EmbedderChoice | None) -> EmbedderSettings:
     """With an absolute path, since a gallery is opened from other folders too."""
+    choice = choice or os.environ.get("FACEGUISE_EMBEDDER") or DEFAULT_EMBEDDER
     settings = choice if isinstance(choice, EmbedderSettings) else EmbedderSettings(source=str(choice))
     path = Path(settings.source)
     return settings.model_copy(update={"source": str(path.resolve())}) if path.is_file() else settings
@@ -55,7 +61,7 @@ def open_gallery(path: str | Path, choice: EmbedderChoice | None = None) -> tupl
     gallery = Gallery.load(path)
     settings = EmbedderSettings(**gallery.embedder["settings"])
     if choice is not None:
-        settings = embedder_settings(choice)
+        settings = embedder_settings(choice).model_copy(update={"border": settings.border})
     elif settings.source == EMBEDDER_FILE:
         settings = settings.model_copy(update={"source": str(path.with_name(EMBEDDER_FILE))})
     embedder = load_embedder(settings)
@@ -67,19 +73,39 @@ def open_gallery(path: str | Path, choice: EmbedderChoice | None = None) -> tupl
     return gallery, embedder
 
 
+def detector_of(gallery: Gallery, choice: str | Path | None) -> Detector:
+    """Another detector places its landmarks a little differently, so the gallery's own is the default."""
+    return load_detector(choice or gallery.detector)
+
+
+def embed_photos(
+    photos: Sequence[Photo], embedder: Embedder, detector: Detector, aligned: bool = False
+) -> list[np.ndarray | str]:
+    """Each photo's embedding, or the reason that it has none."""
+
+    def attempt(photo: Photo) -> np.ndarray | str:
+        try:
+            with one_file():
+                return embedder.embed_face(*find_subject(photo, detector, aligned))
+        except UnusablePhoto as error:
+            return str(error)
+
+    return list(track(thread_map(attempt, photos), "Embedding", len(photos)))
+
+
 @dataclass(frozen=True)
 class Enroller:
     embedder: Embedder
+    detector: Detector
     painters: Sequence[Painter]
     variants: Sequence[str] = DEFAULT_VARIANTS
-    copies: int = COPIES
 
     def rows(self, photo: Photo, image: np.ndarray, face: Face) -> list[tuple[str, str, np.ndarray]]:
         """Person, variant and embedding of the photo and of each painting of it."""
         image, face = face.surroundings(image)
         rows = [(photo.person, photo.variant, self.embedder.embed_face(image, face))]
         for variant in self.variants if photo.variant == PLAIN else ():
-            for copy in range(self.copies):
+            for copy in range(COPIES):
                 painted = image.copy()
                 paint_faces(painted, [face], self.painters, variant, seed_from(photo.person, photo.path.name, copy))
                 rows.append((photo.person, variant, self.embedder.embed_face(painted, face)))
@@ -87,14 +113,13 @@ class Enroller:
 
     def gallery(self, photos: Sequence[Photo], aligned: bool = False) -> tuple[Gallery, list[Photo]]:
         """The gallery, and each photo with the reason that it was skipped, if it was."""
-        detector = Detector()
 
         def attempt(photo: Photo) -> tuple[Photo, list[tuple[str, str, np.ndarray]]]:
             try:
                 if not photo.person and not photo.skipped:
                     raise UnusablePhoto("no person")
                 with one_file():
-                    image, face = find_subject(photo, detector, aligned)
+                    image, face = find_subject(photo, self.detector, aligned)
                     if face.doubtful and not photo.box:
                         raise UnusablePhoto(NO_FACE)
                     return photo, self.rows(photo, image, face)
@@ -107,17 +132,19 @@ class Enroller:
             raise FaceguiseError(f"Nobody could be enrolled: {summary(photo.skipped for photo in outcomes)}.")
         people, variants, embeddings = zip(*rows, strict=True)
         gallery = Gallery.of(people, variants, np.stack(embeddings)).made_by(self.embedder)
+        gallery = replace(gallery, centred=True, detector=self.detector.name)
         return gallery.with_files((photo.person, file) for photo in photos if (file := photo.content_hash())), outcomes
 
 
 def enroll(
-    photos: str | Path,
+    photos: Photos,
     out: str | Path,
     embedder: EmbedderChoice | None = None,
     augment: Sequence[str] = DEFAULT_VARIANTS,
     models: Sequence[str | Path] = (),
     replace_people: bool = False,
     aligned: bool = False,
+    detector: str | Path | None = None,
 ) -> list[Photo]:
     """Add the people in `photos` to the gallery `out`, and return every file with its `skipped` reason.
 
@@ -127,22 +154,41 @@ def enroll(
     variants = [variant_name(name) for name in _listed(augment)]
     for variant in variants:
         plan(painters, variant)
-    out, files = gallery_file(out), scan(Path(photos))
-    with locked(out):
-        earlier, chosen = (
-            open_gallery(out, embedder)
-            if out.exists()
-            else (None, load_embedder(embedder_settings(embedder or "facenet")))
-        )
-        gallery, outcomes = Enroller(chosen, painters, variants).gallery(files, aligned)
+    out = gallery_file(out)
+    with labelled(photos) as files, locked(out):
+        if out.exists():
+            earlier, chosen = open_gallery(out, embedder)
+            finder = detector_of(earlier, detector)
+        else:
+            earlier, chosen = None, load_embedder(embedder_settings(embedder))
+            finder = load_detector(detector)
+        gallery, outcomes = Enroller(chosen, finder, painters, variants).gallery(files, aligned)
         if earlier:
             gallery = earlier.without(gallery.people if replace_people else ()).plus(gallery)
         ignore_in_git(out.parent, out.name)
         gallery.save(out)
-    if left_out := sorted({photo.person for photo in outcomes} - {*gallery.people, ""}):
+    named = {photo.person for photo in outcomes if photo.path.suffix.lower() not in NOTES}
+    if left_out := sorted(named - {*gallery.people, ""}):
         say(f"Not enrolled, for want of a usable photo: {', '.join(left_out)}.")
+    for first, second in gallery.aliases:
+        say(f"{first} and {second} seem to share a face. If they are one person, take one name out with --remove.")
+    say(f"Faces were found by {Path(finder.name).name}, and embedded by {Path(chosen.settings.source).name}.")
     say(f"{out} holds {len(gallery.people)} people. Files: {summary(photo.skipped for photo in outcomes)}.")
     return outcomes
+
+
+def add_strangers(gallery: str | Path, photos: str | Path, aligned: bool = False) -> None:
+    """Show the gallery people who must not be named. Its thresholds rise if too many of them would be."""
+    with locked(path := gallery_file(gallery)):
+        enrolled, embedder = open_gallery(path)
+        found = embed_photos(list_files(Path(photos)), embedder, detector_of(enrolled, None), aligned)
+        found = [NO_STRANGER if isinstance(row, np.ndarray) and enrolled.knows(row) else row for row in found]
+        reasons = [row if isinstance(row, str) else "" for row in found]
+        if all(reasons):
+            raise FaceguiseError(f"{photos} shows no stranger: {summary(reasons)}.")
+        rows = np.stack([row for row in found if isinstance(row, np.ndarray)])
+        enrolled.with_strangers(rows).save(path)
+    say(f"Strangers' files: {summary(reasons)}.")
 
 
 def remove_people(gallery: str | Path, people: Sequence[str]) -> None:

@@ -2,63 +2,94 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from faceguise.api.enrolment import EmbedderChoice, embedder_settings, open_gallery
-from faceguise.core.parallel import thread_map
-from faceguise.core.progress import counted, say, track
+from faceguise.api.enrolment import EmbedderChoice, detector_of, embed_photos, embedder_settings, open_gallery
+from faceguise.core.progress import counted, say
 from faceguise.core.records import EMBEDDER_FILE
-from faceguise.errors import FaceguiseError, UnusablePhoto, one_file
-from faceguise.faces.cropping import find_subject
-from faceguise.faces.detector import Detector
+from faceguise.errors import FaceguiseError
+from faceguise.faces.detector import load_detector
 from faceguise.faces.prepare import NO_SUBJECT
 from faceguise.metrics import matching
 from faceguise.metrics.intervals import accuracy_interval
-from faceguise.photos.catalog import Photo, scan
+from faceguise.photos.catalog import Photo
+from faceguise.photos.importer import Photos, labelled
 from faceguise.photos.layouts import lfw_pairs
-from faceguise.recognition.embedders import Embedder, load_embedder
+from faceguise.recognition.embedders import load_embedder
 from faceguise.recognition.gallery import Gallery
 
 ENROLLED = "it is enrolled in the gallery, so it is no probe"
 MOST_GROUPS = 30  # a column with more values is an identifier, and gets no breakdown
 
 
-def embed_photos(photos: Sequence[Photo], embedder: Embedder, aligned: bool = False) -> list[np.ndarray | str]:
-    """Each photo's embedding, or the reason that it has none."""
-    detector = Detector()
+@dataclass(frozen=True)
+class Searched:
+    """A row for each probe. One with no face has scores of -inf."""
 
-    def attempt(photo: Photo) -> np.ndarray | str:
-        try:
-            with one_file():
-                return embedder.embed_face(*find_subject(photo, detector, aligned))
-        except UnusablePhoto as error:
-            return str(error)
+    photos: list[Photo]
+    scores: np.ndarray
+    truth: np.ndarray  # the column of its person, or -1 for a stranger
+    accepted: np.ndarray
+    skipped: list[dict[str, str]] = field(default_factory=list)
 
-    return list(track(thread_map(attempt, photos), "Embedding", len(photos)))
+    def __getitem__(self, chosen: np.ndarray) -> "Searched":
+        rows = np.arange(len(self.photos))[chosen]
+        return Searched([self.photos[row] for row in rows], self.scores[rows], self.truth[rows], self.accepted[rows])
+
+    @property
+    def people(self) -> np.ndarray:
+        return np.array([photo.person for photo in self.photos], str)
+
+    @property
+    def correct(self) -> np.ndarray:
+        return (self.truth >= 0) & (matching.ranks_of_truth(self.scores, self.truth) == 1)
+
+    def measure(self, far: float) -> dict[str, Any]:
+        scores, known = self.scores, self.truth >= 0
+        result: dict[str, Any] = {"probes": int(known.sum()), "strangers": int((~known).sum())}
+        result["no_face"] = int(np.isinf(scores[:, 0]).sum())
+        if (~known).any():
+            result["strangers_accepted"] = float(self.accepted[~known].mean())
+        if not known.any():
+            return result
+        ranks = matching.ranks_of_truth(scores[known], self.truth[known])
+        interval = accuracy_interval(ranks == 1, self.people[known])
+        result |= {"rank1": interval.mean, "rank1_low": interval.low, "rank1_high": interval.high}
+        result |= {"rank5": float((ranks <= 5).mean()), "cmc": matching.cmc(ranks, min(20, scores.shape[1]))}
+        result["named_correctly"] = float(((ranks == 1) & self.accepted[known]).mean())
+        result["named_wrongly"] = float(((ranks > 1) & self.accepted[known]).mean())
+        own = self.truth[:, None] == np.arange(scores.shape[1])
+        if len(impostor := scores[~own & np.isfinite(scores)]) > 1:
+            result["tar"] = matching.tar_at_far(scores[own], impostor, far)
+            result["roc"] = matching.roc(scores[own], impostor)
+        return result
 
 
 def evaluate(
     gallery: str | Path,
-    photos: str | Path,
+    photos: Photos,
     embedder: EmbedderChoice | None = None,
     far: float = 0.01,
     aligned: bool = False,
+    detector: str | Path | None = None,
 ) -> dict[str, Any]:
     """People who are not in the gallery count as strangers. A probe with no face found counts as wrong."""
     enrolled, chosen = open_gallery(gallery, embedder)
     if not enrolled.files and enrolled.embedder["settings"]["source"] == EMBEDDER_FILE:
         say("This export does not list its photos, so enrolled ones may be scored. Run `dvc repro` and export again.")
-    probes = scan(Path(photos))
-    return score_gallery(enrolled, probes, embed_photos(probes, chosen, aligned), far)
+    with labelled(photos) as probes:
+        embeddings = embed_photos(probes, chosen, detector_of(enrolled, detector), aligned)
+        return score_gallery(enrolled, probes, embeddings, far)
 
 
-def score_gallery(
-    gallery: Gallery, photos: Sequence[Photo], embeddings: Sequence[np.ndarray | str], far: float = 0.01
-) -> dict[str, Any]:
+def search_gallery(
+    gallery: Gallery, photos: Sequence[Photo], embeddings: Sequence[np.ndarray | str], far: float
+) -> Searched:
     probes, rows, skipped = [], [], []
     enrolled_files = {file for hashes in gallery.files.values() for file in hashes}
     for photo, embedding in zip(photos, embeddings, strict=True):
@@ -70,11 +101,10 @@ def score_gallery(
         else:
             probes.append(photo)
             rows.append(row)
-    left_out = sum(entry["reason"] == ENROLLED for entry in skipped)
     if not probes or not gallery.people:
         raise FaceguiseError(
-            f"There is nothing to score: {counted(left_out, 'photo')} left out as enrolled in the gallery. "
-            "Give photos that were not enrolled, in person folders."
+            f"There is nothing to score: {counted(_enrolled_among(skipped), 'photo')} left out as enrolled in the "
+            "gallery. Give photos that were not enrolled, in person folders."
         )
     found = np.array([row is not None for row in rows])
     scores = np.full((len(probes), len(gallery.people)), -np.inf, np.float32)
@@ -82,28 +112,46 @@ def score_gallery(
     if found.any():
         scores[found], nearest = gallery.search(np.stack([row for row in rows if row is not None]))
         accepted[found] = scores[found].max(1) > [thresholds[variant] for variant in nearest]
-    people = np.array([photo.person for photo in probes], object)
-    truth = pd.Index(gallery.people).get_indexer(people)
+    truth = pd.Index(gallery.people).get_indexer([photo.person for photo in probes])
+    return Searched(probes, scores, truth, accepted, skipped)
 
-    def measure(chosen: np.ndarray) -> dict[str, Any]:
-        return _measure(scores[chosen], truth[chosen], people[chosen], accepted[chosen], far)
 
-    labels = pd.DataFrame([photo.columns | {"variant": photo.variant} for photo in probes]).fillna("")
+def score_gallery(
+    gallery: Gallery, photos: Sequence[Photo], embeddings: Sequence[np.ndarray | str], far: float = 0.01
+) -> dict[str, Any]:
+    searched = search_gallery(gallery, photos, embeddings, far)
+    labels = pd.DataFrame([photo.columns | {"variant": photo.variant} for photo in searched.photos]).fillna("")
     breakdown = {
-        column: {value: measure(chosen) for value, chosen in labels.groupby(column).indices.items()}
+        column: {value: searched[chosen].measure(far) for value, chosen in labels.groupby(column).indices.items()}
         for column in labels
         if column == "variant" or labels[column].nunique() <= MOST_GROUPS
     }
-    wrong = np.flatnonzero(found & (truth >= 0) & (scores.argmax(1) != truth))
-    confusions = Counter((people[row], gallery.people[scores[row].argmax()]) for row in wrong)
-    worst = [
-        {"source": probes[row].source, "person": people[row], "taken_for": gallery.people[scores[row].argmax()]}
-        | {"score": float(scores[row].max()), "own_score": float(scores[row, truth[row]])}
-        | {"times": confusions[people[row], gallery.people[scores[row].argmax()]]}
-        for row in sorted(wrong, key=lambda row: scores[row, truth[row]] - scores[row].max())[:20]
+    return {
+        "enrolled": len(gallery.people),
+        "far": far,
+        "thresholds": gallery.thresholds(far),
+        "enrolled_photos": _enrolled_among(searched.skipped),
+        "all": searched.measure(far),
+        "by": breakdown,
+        "confusions": _worst_confusions(searched, gallery.people),
+        "skipped": searched.skipped,
+    }
+
+
+def _enrolled_among(skipped: Sequence[dict[str, str]]) -> int:
+    return sum(entry["reason"] == ENROLLED for entry in skipped)
+
+
+def _worst_confusions(searched: Searched, names: Sequence[str]) -> list[dict[str, Any]]:
+    wrong = searched[np.isfinite(searched.scores[:, 0]) & (searched.truth >= 0) & ~searched.correct]
+    confusions = [
+        {"source": photo.source, "person": photo.person, "taken_for": names[scores.argmax()]}
+        | {"score": float(scores.max()), "own_score": float(scores[truth])}
+        for photo, scores, truth in zip(wrong.photos, wrong.scores, wrong.truth, strict=True)
     ]
-    header = {"enrolled": len(gallery.people), "far": far, "thresholds": thresholds, "enrolled_photos": left_out}
-    return header | {"all": measure(np.arange(len(probes))), "by": breakdown, "confusions": worst, "skipped": skipped}
+    times = Counter((found["person"], found["taken_for"]) for found in confusions)
+    confusions.sort(key=lambda found: found["own_score"] - found["score"])
+    return [found | {"times": times[found["person"], found["taken_for"]]} for found in confusions[:20]]
 
 
 def _was_enrolled(photo: Photo, embedding: np.ndarray | None, gallery: Gallery, files: set[str]) -> bool:
@@ -114,35 +162,18 @@ def _was_enrolled(photo: Photo, embedding: np.ndarray | None, gallery: Gallery, 
     return file in (gallery.files.get(photo.person, ()) if photo.box else files)
 
 
-def _measure(
-    scores: np.ndarray, truth: np.ndarray, people: np.ndarray, accepted: np.ndarray, far: float
-) -> dict[str, Any]:
-    known = truth >= 0
-    result: dict[str, Any] = {"probes": int(known.sum()), "strangers": int((~known).sum())}
-    result["no_face"] = int(np.isinf(scores[:, 0]).sum())
-    if (~known).any():
-        result["strangers_accepted"] = float(accepted[~known].mean())
-    if not known.any():
-        return result
-    ranks = matching.ranks_of_truth(scores[known], truth[known])
-    interval = accuracy_interval(ranks == 1, people[known].astype(str))
-    result |= {"rank1": interval.mean, "rank1_low": interval.low, "rank1_high": interval.high}
-    result |= {"rank5": float((ranks <= 5).mean()), "cmc": matching.cmc(ranks, min(20, scores.shape[1]))}
-    result["named_correctly"] = float(((ranks == 1) & accepted[known]).mean())
-    result["named_wrongly"] = float(((ranks > 1) & accepted[known]).mean())
-    own = truth[:, None] == np.arange(scores.shape[1])
-    if len(impostor := scores[~own & np.isfinite(scores)]) > 1:
-        result |= {"tar": matching.tar_at_far(scores[own], impostor, far), "roc": matching.roc(scores[own], impostor)}
-    return result
-
-
-def evaluate_pairs(pairs: str | Path, photos: str | Path, embedder: EmbedderChoice = "facenet") -> dict[str, float]:
-    """LFW's verification protocol, from its `pairs.txt` and the folder of its people."""
-    listed = lfw_pairs(Path(pairs), Path(photos))
-    paths = sorted({path for pair in listed for path in pair[:2]})
-    found = embed_photos([Photo(path, path.name) for path in paths], load_embedder(embedder_settings(embedder)))
-    vectors = {path: row for path, row in zip(paths, found, strict=True) if not isinstance(row, str)}
-    scores = np.array([vectors[a] @ vectors[b] if a in vectors and b in vectors else -np.inf for a, b, _, _ in listed])
+def evaluate_pairs(
+    pairs: str | Path, photos: Photos, embedder: EmbedderChoice | None = None, detector: str | Path | None = None
+) -> dict[str, float]:
+    """LFW's verification protocol, from a `pairs.txt` and the photos that it names."""
+    with labelled(photos) as files:
+        listed = lfw_pairs(Path(pairs), files)
+        named = {photo.path: photo for pair in listed for photo in pair[:2]}
+        found = embed_photos(list(named.values()), load_embedder(embedder_settings(embedder)), load_detector(detector))
+    vectors = {path: row for path, row in zip(named, found, strict=True) if not isinstance(row, str)}
+    scores = np.array(
+        [vectors[a.path] @ vectors[b.path] if {a.path, b.path} <= vectors.keys() else -np.inf for a, b, _, _ in listed]
+    )
     same, folds = (np.array([pair[column] for pair in listed]) for column in (2, 3))
     accuracy = matching.pairs_accuracy(scores, same, folds)
-    return {"accuracy": accuracy, "pairs": len(listed), "folds": len(set(folds)), "no_face": len(paths) - len(vectors)}
+    return {"accuracy": accuracy, "pairs": len(listed), "folds": len(set(folds)), "no_face": len(named) - len(vectors)}

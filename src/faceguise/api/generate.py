@@ -11,7 +11,7 @@ from faceguise.core.names import variant_name
 from faceguise.core.parallel import thread_map
 from faceguise.core.progress import track
 from faceguise.errors import FaceguiseError, UnusablePhoto, one_file
-from faceguise.faces.detector import NO_FACE, Detector
+from faceguise.faces.detector import NO_FACE, Detector, load_detector
 from faceguise.files import digest, file_digest, ignore_in_git, locked, model_cache, safe_name, seed_from
 from faceguise.photos.catalog import Photo, list_files
 from faceguise.photos.images import write_image
@@ -43,6 +43,7 @@ def generate(
     count: int = 1,
     seed: int = 0,
     aligned: bool = False,
+    detector: str | Path | None = None,
 ) -> list[Row]:
     """Write `count` paintings of each photo under `out`, and return the rows that `out/manifest.csv` gains."""
     photos, out, painter, variant = Path(photos), Path(out), load_painter(model), variant_name(variant)
@@ -60,7 +61,7 @@ def generate(
 
     recipe = digest(model if model == "overlay" else file_digest(Path(model)), aligned)
     stems = Counter(_stem(photo).casefold() for photo in files if not photo.skipped)
-    job = _Job(out, painter, variant, range(seed, seed + count), aligned, recipe, stems, Detector())
+    job = _Job(out, painter, variant, range(seed, seed + count), aligned, recipe, stems, load_detector(detector))
 
     def paint_chunk(start: int) -> list[Row]:
         return [row for rows in thread_map(job.rows_of, files[start : start + _CHUNK]) for row in rows]

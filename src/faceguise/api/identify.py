@@ -10,10 +10,11 @@ import numpy as np
 from PIL import Image
 
 from faceguise.api.annotation import annotate
-from faceguise.api.enrolment import EmbedderChoice, open_gallery
+from faceguise.api.appearances import Sighting, Track, Tracker
+from faceguise.api.enrolment import EmbedderChoice, detector_of, open_gallery
 from faceguise.core.parallel import thread_map
 from faceguise.errors import FaceguiseError, UnusablePhoto, one_file
-from faceguise.faces.detector import NO_FACE, Detector
+from faceguise.faces.detector import NO_FACE
 from faceguise.faces.geometry import Face
 from faceguise.files import digest, file_digest, ignore_in_git
 from faceguise.photos import video
@@ -28,7 +29,7 @@ _BATCH = 16  # matching many faces at once reads the gallery once
 
 @dataclass(frozen=True)
 class Match:
-    """One face, or one file or frame without any, in which case `reason` says why."""
+    """One face, or one appearance in a video, or one file or frame without any, in which case `reason` says why."""
 
     source: str = ""
     person: str | None = None  # None for an unknown face
@@ -37,34 +38,50 @@ class Match:
     box: tuple[float, ...] | None = None
     frame: int | None = None
     reason: str = ""
+    start: float | None = None  # in seconds. An appearance's `box` and `frame` are its first ones
+    end: float | None = None
+    frames: int | None = None  # in which it was seen
 
     def __str__(self) -> str:
         where = self.source if self.frame is None else f"{self.source}, frame {self.frame}"
+        if self.frames:
+            where = f"{self.source}, {_clock(self.start)} to {_clock(self.end)}"
         name = self.person or f"unknown, nearest to {self.nearest}"
         return f"{where}: {self.reason or f'{name} ({self.score:.2f})'}"
 
 
 Found = list[tuple[Face, np.ndarray]] | UnusablePhoto
+Seen = tuple[video.Frame, list[Sighting]]
 
 
 class Identifier:
     """A gallery, ready to search. A stranger is given a name in a share `far` of searches."""
 
     def __init__(
-        self, gallery: str | Path, embedder: EmbedderChoice | None = None, far: float = 0.01, aligned: bool = False
+        self,
+        gallery: str | Path,
+        embedder: EmbedderChoice | None = None,
+        far: float = 0.01,
+        aligned: bool = False,
+        detector: str | Path | None = None,
     ) -> None:
         self.gallery, self.embedder = open_gallery(gallery, embedder)
         if not self.gallery.people:
             raise FaceguiseError(f"Nobody is enrolled in {gallery}.")
         self.thresholds = self.gallery.thresholds(far)
-        self._detector, self._aligned = Detector(), aligned
+        self._detector, self._aligned = detector_of(self.gallery, detector), aligned
 
     def image(self, image: Image.Image | np.ndarray) -> list[Match]:
         """The faces in a PIL image or in a grey, RGB or RGBA array, the most prominent first."""
         return [match for match in self._match([self._find(as_image(image))])[0] if not match.reason]
 
-    def files(self, source: str | Path, annotated: str | Path | None = None, every: int = 1) -> Iterator[Match]:
-        """Every face in a photo, a video or a folder of them. A bad file in a folder yields its reason."""
+    def files(
+        self, source: str | Path, annotated: str | Path | None = None, every: int = 1, frames: bool = False
+    ) -> Iterator[Match]:
+        """Every face in a photo, a video or a folder of them. A bad file in a folder yields its reason.
+
+        A video yields each appearance as it ends, or with `frames` each face in each frame.
+        """
         source, folder = Path(source), Path(annotated) if annotated else None
         if folder and folder.resolve().is_relative_to(source.resolve()):
             raise FaceguiseError(f"{folder} lies inside {source}. Choose a folder outside it.")
@@ -72,7 +89,7 @@ class Identifier:
         if folder:
             ignore_in_git(folder, f"*{ANNOTATED}.*")
         for are_videos, files in itertools.groupby(listed, _is_video):
-            for match in self._videos(files, folder, every) if are_videos else self._photos(files, folder):
+            for match in self._videos(files, folder, every, frames) if are_videos else self._photos(files, folder):
                 if source.is_file() and match.reason not in ("", NO_FACE):
                     raise FaceguiseError(f"{source}: {match.reason}.")
                 yield match
@@ -97,37 +114,60 @@ class Identifier:
                 except UnusablePhoto as error:
                     yield Match(file.source, reason=str(error))
 
-    def _videos(self, files: Iterable[Photo], annotated: Path | None, every: int) -> Iterator[Match]:
+    def _videos(self, files: Iterable[Photo], annotated: Path | None, every: int, frames: bool) -> Iterator[Match]:
         for file in files:
             try:
                 with one_file():
-                    yield from self._video(file, annotated, every)
+                    seen = self._watch(file, annotated, every)
+                    for match in self._by_frame(seen) if frames else self._by_appearance(seen):
+                        yield replace(match, source=file.source)
             except UnusablePhoto as error:
                 yield Match(file.source, reason=str(error))
 
-    def _video(self, file: Photo, annotated: Path | None, every: int) -> Iterator[Match]:
+    def _watch(self, file: Photo, annotated: Path | None, every: int) -> Iterator[Seen]:
         clip = video.Video(file.path)
         with ExitStack() as writing:
             if annotated:
                 target, origin = _annotated_copy(file, annotated, ".mp4")
                 append = writing.enter_context(video.video_writer(target, clip.rate / every, origin))
-            for number, frame, found in thread_map(lambda shot: (*shot, self._find(shot[1])), clip.frames(every)):
-                matches = self._match([found])[0]
+            for frame, found in thread_map(lambda frame: (frame, self._find(frame.image, True)), clip.frames(every)):
+                sightings = [] if isinstance(found, UnusablePhoto) else self._search(found)
                 if annotated:
-                    origin.people = sorted({*origin.people, *_named(matches)})
-                    annotate(frame, matches)
-                    append(frame)
-                yield from (replace(match, source=file.source, frame=number) for match in matches)
+                    matches = list(map(self._named, sightings))
+                    origin.people = sorted({*origin.people, *_people(matches)})
+                    annotate(frame.image, matches)
+                    append(frame.image)
+                yield frame, sightings
 
-    def _find(self, image: np.ndarray) -> Found:
-        faces = [self._detector.face_in(image)] if self._aligned else self._detector.faces(image)
+    def _by_frame(self, seen: Iterable[Seen]) -> Iterator[Match]:
+        for frame, sightings in seen:
+            for match in list(map(self._named, sightings)) or [Match(reason=NO_FACE)]:
+                yield replace(match, frame=frame.number, start=round(frame.seconds, 3))
+
+    def _by_appearance(self, seen: Iterable[Seen]) -> Iterator[Match]:
+        tracker, anyone = Tracker(), False
+        try:
+            for frame, sightings in seen:
+                anyone |= bool(sightings)
+                yield from map(self._appearance, tracker.update(frame, sightings))
+        except UnusablePhoto:  # those seen before the damage still count
+            yield from map(self._appearance, tracker.open)
+            raise
+        yield from map(self._appearance, tracker.open) if anyone else [Match(reason=NO_FACE)]
+
+    def _appearance(self, track: Track) -> Match:
+        start, end = round(track.start, 3), round(track.end, 3)
+        return replace(self._named(track.mean), frame=track.first_frame, start=start, end=end, frames=track.frames)
+
+    def _find(self, image: np.ndarray, upright: bool = False) -> Found:
+        faces = [self._detector.face_in(image)] if self._aligned else self._detector.faces(image, upright)
         found = [(face, self.embedder.embed_face(image, face)) for face in faces if not face.doubtful]
         return found or UnusablePhoto(NO_FACE)
 
     def _match(self, images: list[Found]) -> list[list[Match]]:
         """Each image's matches, from one search for the faces of them all."""
         faces = [face for found in images if not isinstance(found, UnusablePhoto) for face in found]
-        matches = iter(self._search(faces))
+        matches = map(self._named, self._search(faces))
         by_image = []
         for found in images:
             if isinstance(found, UnusablePhoto):
@@ -136,24 +176,31 @@ class Identifier:
                 by_image.append([next(matches) for _ in found])
         return by_image
 
-    def _search(self, faces: list[tuple[Face, np.ndarray]]) -> list[Match]:
+    def _search(self, faces: list[tuple[Face, np.ndarray]]) -> list[Sighting]:
         if not faces:
             return []
         scores, variants = self.gallery.search(np.stack([embedding for _, embedding in faces]))
-        matches = []
-        for (face, _), by_person, variant in zip(faces, scores, variants, strict=True):
-            nearest, score = self.gallery.people[by_person.argmax()], float(by_person.max())
-            person = nearest if score > self.thresholds[variant] else None
-            box = tuple(face.box.round(1).tolist())
-            matches.append(Match(person=person, nearest=nearest, score=round(score, 4), box=box))
-        return matches
+        return [
+            Sighting(face.box, embedding, by_person, self.thresholds[variant])
+            for (face, embedding), by_person, variant in zip(faces, scores, variants, strict=True)
+        ]
+
+    def _named(self, sighting: Sighting) -> Match:
+        nearest, score = self.gallery.people[sighting.scores.argmax()], round(float(sighting.scores.max()), 4)
+        person = None if sighting.named is None else nearest
+        return Match(person=person, nearest=nearest, score=score, box=tuple(sighting.box.round(1).tolist()))
+
+
+def _clock(seconds: float | None) -> str:
+    minutes, rest = divmod(round(seconds or 0, 1), 60)
+    return f"{minutes:.0f}:{rest:04.1f}"
 
 
 def _is_video(file: Photo) -> bool:
     return file.path.suffix.lower() in video.SUFFIXES and not file.skipped
 
 
-def _named(matches: Iterable[Match]) -> list[str]:
+def _people(matches: Iterable[Match]) -> list[str]:
     return sorted({match.person for match in matches if match.person})
 
 
@@ -166,7 +213,7 @@ def _annotated_copy(file: Photo, folder: Path, suffix: str) -> tuple[Path, Origi
 def _write_annotated(file: Photo, matches: list[Match], folder: Path) -> None:
     with one_file(), open_original(file.path) as original:
         target, origin = _annotated_copy(file, folder, ".jpg")
-        origin.people, image = _named(matches), original.rgb()
+        origin.people, image = _people(matches), original.rgb()
         annotate(image, matches)
         profile = original.profile if original.pixels.shape[2] > 1 else None
         write_image(target, image, synthetic=False, origin=origin, profile=profile)

@@ -12,10 +12,14 @@ Far = Annotated[float, Option(help="Share of strangers' searches that may be giv
 Embedder = Annotated[
     str | None,
     Option(
-        help="facenet, a FaceNet weights file, an ONNX file or models:/NAME@champion. "
-        "By default the gallery's own, or facenet."
+        help="w600k_mbf, sface, facenet, an ONNX file, FaceNet weights or models:/NAME@champion. "
+        "By default the gallery's own, or w600k_mbf."
     ),
 ]
+Detector = Annotated[
+    str | None, Option(help="yunet, scrfd, mtcnn or an ONNX file. By default the gallery's own, or yunet.")
+]
+Labelled = Annotated[Path, Argument(help="Labelled photos: a folder, an archive or a CSV file, as for `import`.")]
 EmbedderOptions = Annotated[
     list[str] | None,
     Option(

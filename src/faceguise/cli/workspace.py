@@ -18,18 +18,25 @@ def init(
     format: Format = None,
     pattern: Pattern = None,
     sheet: Sheet = None,
+    embedder: Annotated[str | None, Option(help="The pretrained recogniser to improve, as for `enroll`.")] = None,
 ) -> None:
     """Make a git and DVC workspace."""
+    from faceguise.api.enrolment import embedder_settings
     from faceguise.core.progress import say
     from faceguise.photos.importer import photos_in
-    from faceguise.workspace.creation import bring_in, create_workspace, refuse_own_data
+    from faceguise.recognition.embedders import load_embedder
+    from faceguise.workspace.creation import bring_in, create_workspace, refuse_own_data, use_embedder
 
+    if embedder:  # a wrong name is refused before anything is made
+        load_embedder(embedder_settings(embedder))
     if photos:
         refuse_own_data(Workspace(folder), photos)
         with photos_in(photos, format, pattern, sheet) as found:
-            bring_in(create_workspace(folder), found, suit=True)
+            bring_in(create_workspace(folder), found, suit=not embedder)
     else:
         create_workspace(folder)
+    if embedder:
+        use_embedder(Workspace(folder.resolve()), embedder)
     say(f"The workspace is ready. In {folder}, run {'' if photos else '`faceguise import SRC`, then '}`dvc repro`.")
 
 

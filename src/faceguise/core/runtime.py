@@ -5,12 +5,13 @@ import json
 import logging
 import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import onnx
 import onnxruntime
 
 from faceguise.core import ranks
@@ -40,7 +41,7 @@ def _load_cuda_libraries() -> None:
 class Session:
     """An ONNX model. Each call uses one core: callers spread their calls with `thread_map`."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, rewrite: Callable[[onnx.ModelProto], None] | None = None) -> None:
         if not path.is_file():
             raise FaceguiseError(f"There is no model file at {path}.")
         _load_cuda_libraries()
@@ -48,10 +49,14 @@ class Session:
         options.intra_op_num_threads = 1
         options.log_severity_level = 3
         try:
-            self._session = onnxruntime.InferenceSession(path, options, providers=providers())
+            source: Path | bytes = path
+            if rewrite:
+                rewrite(model := onnx.load(path))
+                source = model.SerializeToString()
+            self._session = onnxruntime.InferenceSession(source, options, providers=providers())
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise FaceguiseError(f"{path} is not a usable ONNX model: {error}") from error
-        self.inputs = self._session.get_inputs()
+        self.inputs, self.outputs = self._session.get_inputs(), self._session.get_outputs()
         written = self._session.get_modelmeta().custom_metadata_map
         self.metadata: dict[str, Any] = json.loads(written.get(METADATA_KEY, "{}"))
 

@@ -15,11 +15,11 @@ from faceguise.core.records import EMBEDDER_FILE, GALLERY_FILE
 from faceguise.experiment.arms import Arm
 from faceguise.experiment.records import ArmRecord
 from faceguise.faces.geometry import Crop
-from faceguise.recognition.calibration import Searches, summarised
+from faceguise.recognition.calibration import FEWEST_TO_CALIBRATE, Searches, summarised
 from faceguise.recognition.classifier import fills_cores
 from faceguise.recognition.embedders import Embedder, EmbedderSettings, embedder_name, load_embedder
 from faceguise.recognition.facenet import write_embedder
-from faceguise.recognition.gallery import FEWEST_TO_CALIBRATE, Gallery
+from faceguise.recognition.gallery import Gallery
 from faceguise.recognition.networks import Classifier
 from faceguise.recognition.recogniser import COSINE_SCALE, fit_with_gallery
 from faceguise.recognition.settings import RecogniserSettings
@@ -38,7 +38,13 @@ class _Embedding(nn.Module):
 
 
 def fit_final(
-    arm: Arm, settings: RecogniserSettings, crop: Crop, files: Iterable[tuple[str, str]], folder: Path, seed: int
+    arm: Arm,
+    settings: RecogniserSettings,
+    crop: Crop,
+    detector: str,
+    files: Iterable[tuple[str, str]],
+    folder: Path,
+    seed: int,
 ) -> ArmRecord:
     """Write an embedder and a gallery, which `identify` reads as they are. `files` are for `Gallery.with_files`."""
     large = fills_cores(settings)
@@ -46,8 +52,9 @@ def fit_final(
     if not settings.pretrained and len(arm.faces.people) >= FEWEST_TO_CALIBRATE:
         tasks.append(Task(partial(_stranger_scores, arm, settings, seed), multithreaded=large))
     (record, gallery), *calibration = run_tasks(tasks, "Final recogniser", most_workers())
-    gallery = replace(gallery.with_files(files), stranger_scores=next(iter(calibration), {}))
+    gallery = replace(gallery.with_files(files), stranger_scores=next(iter(calibration), {}), detector=detector)
     gallery.embedder["settings"]["source"] = EMBEDDER_FILE  # beside the gallery, wherever the two are copied
+    gallery.embedder["settings"]["border"] = "repeated"  # as in prepared faces
     gallery.save(folder / GALLERY_FILE)
     return record
 
@@ -65,9 +72,10 @@ def _fit_and_export(
         embedder = Embedder(path, EmbedderSettings())
         record.people, record.metrics = arm.faces.people, embedder.cost
         return record, recogniser.gallery.made_by(embedder)
-    shutil.copyfile(load_embedder(settings.embedder).path, path)
+    pretrained = load_embedder(settings.embedder)
+    shutil.copyfile(pretrained.path, path)
     record.details.embedder = embedder_name(settings.embedder)
-    return record, recogniser.gallery.made_by(Embedder(path, settings.embedder))
+    return record, recogniser.gallery.made_by(Embedder(path, pretrained.settings))
 
 
 def _stranger_scores(arm: Arm, settings: RecogniserSettings, seed: int) -> dict[str, Searches]:

@@ -44,9 +44,10 @@ def find_subject(photo: Photo, detector: Detector, cropped: bool = False) -> tup
     return image, detector.main_face(image)
 
 
-def crop_photos(photos: Sequence[Photo], crop: Crop, size: int) -> Iterator[FaceCrop | UnusablePhoto]:
+def crop_photos(
+    photos: Sequence[Photo], crop: Crop, size: int, detector: Detector
+) -> Iterator[FaceCrop | UnusablePhoto]:
     """Each photo's crop, or the reason that it has none."""
-    detector = Detector()
 
     def attempt(photo: Photo) -> FaceCrop | UnusablePhoto:
         try:

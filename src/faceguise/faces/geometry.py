@@ -5,7 +5,7 @@ of a crop into the photo, so it does not depend on the crop's size in pixels.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import cv2
@@ -31,6 +31,20 @@ class Face:
     landmarks: np.ndarray  # (5, 2)
     confidence: float
     given: np.ndarray | None = None  # a box from the user, which is then the crop
+    turns: int = 0  # the quarter turns, anticlockwise, that would set the photo upright
+
+    @property
+    def height(self) -> float:
+        """From brow to chin."""
+        width, height = self.box[2:] - self.box[:2]
+        return float(width if self.turns % 2 else height)
+
+    def turned_back(self, turns: int, shape: tuple[int, ...]) -> "Face":
+        """This face, found in `np.rot90(photo, turns)` of this `shape`, in the photo itself."""
+        axes, centre = _quarter_turns(turns), np.array(shape[1::-1]) / 2
+        matrix = np.column_stack([axes, np.abs(axes) @ centre - axes @ centre])
+        corners = np.sort(transform(matrix, self.box.reshape(2, 2)), axis=0)
+        return Face(corners.ravel(), transform(matrix, self.landmarks), self.confidence, turns=turns)
 
     @property
     def doubtful(self) -> bool:
@@ -44,19 +58,20 @@ class Face:
         if self.given is not None:
             return photo, self
         corner = np.array([left, top])
-        return photo[top:bottom, left:right], Face(
-            self.box - np.tile(corner, 2), self.landmarks - corner, self.confidence
-        )
+        moved = replace(self, box=self.box - np.tile(corner, 2), landmarks=self.landmarks - corner)
+        return photo[top:bottom, left:right], moved
 
     def frame(self, crop: Crop | EmbedderCrop) -> np.ndarray:
         if crop == "aligned":
             return similarity(TEMPLATE, self.landmarks)
         if crop != "stretched" and self.given is not None:
-            return np.column_stack([np.diag(self.given[2:] - self.given[:2]), self.given[:2]])
+            return frame_of(self.given)
         axes = np.eye(2) * (self.box[2:] - self.box[:2]).max() * (1 + BOX_MARGIN)
         if crop == "stretched":
             upright = self.frame("aligned")[:, :2]
             axes = upright / (math.hypot(*upright[:, 0]) or 1) @ axes * STRETCH
+        else:
+            axes = _quarter_turns(self.turns) @ axes
         return np.column_stack([axes, (self.box[:2] + self.box[2:] - axes.sum(1)) / 2])
 
     @classmethod
@@ -67,6 +82,26 @@ class Face:
 
     def landmarks_in(self, frame: np.ndarray) -> np.ndarray:
         return transform(invert(frame), self.landmarks)
+
+
+def _quarter_turns(turns: int) -> np.ndarray:
+    return np.linalg.matrix_power(np.array([[0, -1], [1, 0]]), turns)
+
+
+def frame_of(box: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.diag(box[2:] - box[:2]), box[:2]])
+
+
+def squared(boxes: np.ndarray) -> np.ndarray:
+    centre = (boxes[..., :2] + boxes[..., 2:]) / 2
+    half = (boxes[..., 2:] - boxes[..., :2]).max(-1, keepdims=True) / 2
+    return np.concatenate([centre - half, centre + half], -1)
+
+
+def suppress(boxes: np.ndarray, scores: np.ndarray, threshold: float, overlap: float) -> np.ndarray:
+    """Indices of the boxes that survive non-maximum suppression, best first."""
+    rectangles = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
+    return np.array(cv2.dnn.NMSBoxes(rectangles.tolist(), scores.tolist(), threshold, overlap), int)
 
 
 def transform(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -91,12 +126,14 @@ def _between_pixels(frame: np.ndarray, size: int | np.ndarray) -> np.ndarray:
     return np.column_stack([linear, frame[:, 2] + linear.sum(1) / 2 - 0.5])
 
 
-def cut(image: np.ndarray, frame: np.ndarray, size: int, densest: int = 16) -> np.ndarray:
+def cut(
+    image: np.ndarray, frame: np.ndarray, size: int, densest: int = 16, border: int = cv2.BORDER_REPLICATE
+) -> np.ndarray:
     """Cut the crop that `frame` describes. Large faces are sampled densely and averaged, against aliasing."""
     dense = size * min(max(math.ceil(math.hypot(*frame[:, 0]) / size - 0.25), 1), densest)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     matrix = _between_pixels(frame, dense)
-    crop = cv2.warpAffine(image, matrix, (dense, dense), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    crop = cv2.warpAffine(image, matrix, (dense, dense), flags=flags, borderMode=border)
     return crop if dense == size else cv2.resize(crop, (size, size), interpolation=cv2.INTER_AREA)
 
 

@@ -1,5 +1,6 @@
 """From photos to a split set of face crops, with a manifest row for every input file."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,8 @@ from faceguise.core.names import person_name
 from faceguise.core.progress import say, summary
 from faceguise.core.settings import Settings
 from faceguise.errors import FaceguiseError, UnusablePhoto
-from faceguise.faces.cropping import content_id, crop_photos
-from faceguise.faces.detector import NO_FACE
+from faceguise.faces.cropping import FaceCrop, content_id, crop_photos
+from faceguise.faces.detector import MTCNN, NO_FACE, load_detector
 from faceguise.faces.duplicates import group_copies, thumbnails_of
 from faceguise.faces.geometry import Crop
 from faceguise.faces.splits import MISSED_FILE, PROBE_COLUMNS, SplitSettings, assign_roles, assign_uses
@@ -22,12 +23,17 @@ from faceguise.photos.catalog import Photo
 from faceguise.photos.sheets import read_sheet, write_sheet
 
 MANIFEST_COLUMNS = ["source", "person", "variant", "status", "reason", "role", "use", "id", "file"]
+LARGEST_SIZE = 512
 NO_SUBJECT = NO_FACE, "several faces"  # how the reasons start for photos that were read
 
 
 class FaceSettings(Settings):
-    size: int = Field(64, ge=32, le=512, multiple_of=16, description="Side of each crop, in pixels")
+    size: int = Field(64, ge=32, le=LARGEST_SIZE, multiple_of=16, description="Side of each crop, in pixels")
     crop: Crop = Field("box", description="`box` around the face, `aligned` by landmarks, or `none` for ready crops")
+    detector: str = Field(MTCNN, description="yunet, scrfd, mtcnn or an ONNX file. `init` picks yunet if it can be had")
+
+    def crops_of(self, photos: Sequence[Photo]) -> Iterator[FaceCrop | UnusablePhoto]:
+        return crop_photos(photos, self.crop, self.size, load_detector(self.detector))
 
 
 def prepare(photos: list[Photo], folder: Path, faces: FaceSettings, split: SplitSettings) -> FaceSet:
@@ -39,7 +45,7 @@ def prepare(photos: list[Photo], folder: Path, faces: FaceSettings, split: Split
         draft.mkdir()
         writer = ShardWriter(draft)
         rows, thumbnails = [], []
-        for photo, crop in zip(photos, crop_photos(photos, faces.crop, faces.size), strict=True):
+        for photo, crop in zip(photos, faces.crops_of(photos), strict=True):
             row = _labels(photo) | {"role": roles.get(photo.person, ""), "reason": "", "file": photo.content_hash()}
             if isinstance(crop, UnusablePhoto):
                 row["reason"] = str(crop)

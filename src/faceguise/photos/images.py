@@ -58,6 +58,11 @@ def resize(image: np.ndarray, width: int, height: int | None = None) -> np.ndarr
     return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC)
 
 
+def brightened(image: np.ndarray) -> np.ndarray:
+    """Lifts the shadows, and stretches the contrast."""
+    return cv2.normalize(np.sqrt(image, dtype=np.float32), None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+
+
 def resize_all(images: np.ndarray, size: int) -> np.ndarray:
     return images if images.shape[1] == size else np.stack([resize(image, size) for image in images])
 

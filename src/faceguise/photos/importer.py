@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -33,11 +33,31 @@ _NOT_A_NAME = re.compile(
 )
 
 
+Photos = str | Path | Sequence[Photo]
+
+
 @contextmanager
 def photos_in(
     source: Path, format: str | None = None, pattern: str | None = None, sheet: Path | None = None
 ) -> Iterator[list[Photo]]:
-    """A row for every input file. An archive's files last as long as the block."""
+    """As `labelled`, with each file opened once to see that it is a photo."""
+    with labelled(source, format, pattern, sheet) as photos:
+        photos = list(track(thread_map(_checked, photos), "Checking photos", len(photos)))
+        if all(photo.skipped for photo in photos):
+            example = f" For example, {photos[0].source}: {photos[0].skipped}." if photos else ""
+            raise FaceguiseError(f"Found no photo to import.{example}")
+        yield photos
+
+
+@contextmanager
+def labelled(
+    source: Photos, format: str | None = None, pattern: str | None = None, sheet: Path | None = None
+) -> Iterator[list[Photo]]:
+    """A row for every input file, unless they are labelled already. An archive's files last as long as the block."""
+    if not isinstance(source, str | Path):
+        yield list(source)
+        return
+    source = Path(source)
     if format and format not in FORMATS:
         raise FaceguiseError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
     if sum(option is not None for option in (format, pattern, sheet)) > 1:
@@ -48,12 +68,7 @@ def photos_in(
             root = Path(scratch, "unpacked", safe_name(source.stem.removesuffix(".tar")))
             root.mkdir(parents=True)
             archives.unpack(source, root)
-        photos = read_photos_csv(sheet, root) if sheet else _label(root, format, pattern, packed)
-        photos = list(track(thread_map(_checked, photos), "Checking photos", len(photos)))
-        if all(photo.skipped for photo in photos):
-            example = f" For example, {photos[0].source}: {photos[0].skipped}." if photos else ""
-            raise FaceguiseError(f"Found no photo to import.{example}")
-        yield photos
+        yield read_photos_csv(sheet, root) if sheet else _label(root, format, pattern, packed)
 
 
 def _label(root: Path, format: str | None, pattern: str | None, packed: bool) -> list[Photo]:

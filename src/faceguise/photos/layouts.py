@@ -1,7 +1,7 @@
 """Labels from file names: users' own patterns, and the layouts of public data sets."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -78,6 +78,7 @@ _CMU = r"(?P<person>[a-z0-9]+)_(?P<pose>left|right|straight|up)_(?P<expression>[
 _NUMBERED = r"(?P<person>[^/]+)/(?P=person)_(?P<number>\d{4})"
 
 NOTES = (".txt", ".csv", ".info", ".log")
+LFW_FOLDS = 10
 
 LAYOUTS = {
     "cmu": Layout(_CMU, _cmu_eyes),
@@ -94,22 +95,25 @@ LAYOUTS = {
 }
 
 
-def lfw_pairs(listing: Path, people: Path) -> list[tuple[Path, Path, bool, int]]:
-    """Two photos, whether they show one person, and the fold, for each pair in LFW's `pairs.txt`."""
+def lfw_pairs(listing: Path, photos: Sequence[Photo]) -> list[tuple[Photo, Photo, bool, int]]:
+    """Two photos, whether they show one person, and the fold, for each pair in a `pairs.txt` like LFW's."""
+    by_stem = {photo.path.stem.casefold(): photo for photo in photos if not photo.skipped}
+    lines = [line.split() for line in read_user_text(listing).splitlines() if line.strip()]
     try:
-        header, *lines = (line.split() for line in read_user_text(listing).splitlines() if line.strip())
+        # A first line gives the size of the folds. Without one, as in MFR2, the pairs are dealt out.
+        per_fold = 2 * int(lines.pop(0)[-1]) if len(lines[0]) < 3 else 0
         pairs = []
         for index, fields in enumerate(lines):
             first, one, second, other = fields if len(fields) == 4 else (*fields[:2], fields[0], fields[2])
-            a, b = (people / name / f"{name}_{int(number):04}.jpg" for name, number in ((first, one), (second, other)))
-            pairs.append((a, b, first == second, index // (2 * int(header[-1]))))
+            stems = f"{first}_{int(one):04}", f"{second}_{int(other):04}"
+            pairs.append((*stems, first == second, index // per_fold if per_fold else index % LFW_FOLDS))
     except (ValueError, IndexError) as error:
         raise FaceguiseError(f"{listing} is not in the format of LFW's pairs.txt.") from error
-    if missing := [path for pair in pairs for path in pair[:2] if not path.exists()]:
+    if missing := [stem for pair in pairs for stem in pair[:2] if stem.casefold() not in by_stem]:
         raise FaceguiseError(f"{listing} names {len(missing)} photos that are missing, such as {missing[0]}.")
-    if not pairs or pairs[-1][3] < 1:
+    if len({fold for *_, fold in pairs}) < 2:
         raise FaceguiseError(f"{listing} needs at least two folds: one sets the threshold for the other.")
-    return pairs
+    return [(by_stem[a.casefold()], by_stem[b.casefold()], same, fold) for a, b, same, fold in pairs]
 
 
 def recognise_layout(photos: list[Photo]) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import numpy as np
@@ -21,6 +22,12 @@ _UNREADABLE = "not a readable video: it is damaged, or its codec is not supporte
 _SLACK_FRAMES, _SLACK_SHARE = 2, 0.02
 
 
+class Frame(NamedTuple):
+    number: int
+    image: np.ndarray
+    seconds: float  # from the first frame
+
+
 class Video:
     def __init__(self, path: Path) -> None:
         self._path = path.resolve()
@@ -30,18 +37,20 @@ class Video:
             if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
                 raise UnusablePhoto(f"frames larger than the limit of {MAX_PIXELS // 10**6} megapixels")
 
-    def frames(self, every: int = 1) -> Iterator[tuple[int, np.ndarray]]:
-        """Every `every`-th frame, upright, with its number. A video that is cut off raises after its last one."""
+    def frames(self, every: int = 1) -> Iterator[Frame]:
+        """Every `every`-th frame, upright. A video that is cut off raises after its last one."""
         with self._open() as container:
-            stream, count, end = container.streams.video[0], 0, 0.0
+            stream, count, start, end = container.streams.video[0], 0, 0.0, 0.0
             # Of an AVI that is cut off, only the number of frames still tells the whole length.
             length = max((container.duration or 0) / av.time_base, float(stream.frames * (stream.time_base or 0)))
             for packet in container.demux():
                 if (time := packet.dts if packet.pts is None else packet.pts) is not None and packet.time_base:
                     end = max(end, float((time + (packet.duration or 0)) * packet.time_base))
                 for frame in stream.decode(packet) if packet.stream is stream else ():
+                    seconds = float(count / self.rate) if frame.time is None else frame.time
+                    start = start if count else seconds
                     if count % every == 0:
-                        yield count, _upright(frame)
+                        yield Frame(count, _upright(frame), seconds - start)
                     count += 1
             if not count:
                 raise UnusablePhoto(_UNREADABLE)

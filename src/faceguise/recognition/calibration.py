@@ -1,13 +1,19 @@
 """From the scores of people who are not in a gallery to the threshold that keeps strangers out."""
 
+import math
 from collections.abc import Iterable
 from statistics import NormalDist
 from typing import TypedDict
 
 import numpy as np
+from scipy import special
 
 # Look-alikes are commoner than a normal curve predicts. This stretch held for masked strangers on LFW.
 HEAVY_TAIL = 1.2
+SPREAD_CONFIDENCE = 0.99
+ENOUGH_IN_TAIL = 5  # people
+# With fewer people than this, their scores against each other say too little about strangers.
+FEWEST_TO_CALIBRATE, CAUTIOUS_THRESHOLD = 5, 0.6
 
 
 class Searches(TypedDict):
@@ -27,10 +33,13 @@ def summarised(batches: Iterable[np.ndarray]) -> Searches:
     return {"best": best, "mean": mean, "deviation": max(square - mean**2, 0) ** 0.5}
 
 
-def threshold_of(searches: Searches, far: float, people: int) -> float:
+def threshold_of(searches: Searches, far: float, people: int, cautious: float) -> float:
     """The observed quantile. Where too few people back it, the tail is extrapolated from all comparisons."""
     observed = float(np.quantile(searches["best"], 1 - far, method="higher"))
-    if far * min(people, len(searches["best"])) >= 2:
+    if far * min(people, len(searches["best"])) >= ENOUGH_IN_TAIL:
         return observed
-    reach = -HEAVY_TAIL * NormalDist().inv_cdf(far / people)
-    return max(observed, float(np.tanh(searches["mean"] + reach * searches["deviation"])))
+    mean, reach = max(searches["mean"], 0), -HEAVY_TAIL * NormalDist().inv_cdf(far / people) * searches["deviation"]
+    # A few people may be unusually unlike each other, so their spread is taken at its upper bound, up to `cautious`.
+    pairs = max(people * (people - 1) // 2, 1)
+    widening = math.sqrt(pairs / special.chdtri(pairs, SPREAD_CONFIDENCE))
+    return max(observed, math.tanh(mean + reach), min(math.tanh(mean + widening * reach), cautious))

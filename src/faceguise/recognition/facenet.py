@@ -1,16 +1,16 @@
 """Pretrained FaceNet (Schroff et al., 2015), from facenet-pytorch's download or from a weights file."""
 
-import hashlib
 import io
 from pathlib import Path
 
 import numpy as np
 import safetensors.torch
 import torch
-from facenet_pytorch.models.inception_resnet_v1 import BasicConv2d, InceptionResnetV1, get_torch_home
+from facenet_pytorch.models.inception_resnet_v1 import BasicConv2d, InceptionResnetV1
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
+from faceguise.core.pretrained import FACENET_WEIGHTS, FOLDER_VARIABLE
 from faceguise.core.runtime import write_onnx
 from faceguise.errors import FaceguiseError
 from faceguise.faces.geometry import EmbedderCrop
@@ -19,8 +19,6 @@ from faceguise.metrics.cost import count_cost
 from faceguise.training.batches import from_pixels
 
 SIZE = 160
-VGGFACE2_URL = "https://github.com/timesler/facenet-pytorch/releases/download/v2.2.9/20180402-114759-vggface2.pt"
-VGGFACE2_SHA256 = "281cebca8662831adb987a874bdcb36e73f5b1c6dc5ee5878f305e985625d99b"
 
 
 def load_facenet(weights: Path | None) -> nn.Module:
@@ -36,7 +34,7 @@ def load_facenet(weights: Path | None) -> nn.Module:
     except Exception as error:  # each loader has errors of its own
         raise FaceguiseError(
             f"{weights} does not hold FaceNet weights for facenet-pytorch, in a format that is safe to read. "
-            f"If it is the published VGGFace2 file, move it to {_download_path()}, and leave the embedder unnamed."
+            f"If it is the published VGGFace2 file, name its folder in {FOLDER_VARIABLE}, and give `facenet`."
         ) from error
     return network.eval()
 
@@ -45,25 +43,11 @@ def _without_logits(state: dict[str, Tensor]) -> dict[str, Tensor]:
     return {name: value for name, value in state.items() if not name.startswith("logits")}
 
 
-def _download_path() -> Path:
-    """Where facenet-pytorch keeps it too."""
-    return Path(get_torch_home()) / "checkpoints" / Path(VGGFACE2_URL).name
-
-
 def _published_weights() -> dict[str, Tensor]:
     """PyTorch 2.16 refuses this file's format under `weights_only`, so its checksum vouches for it."""
-    if not (path := _download_path()).exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            torch.hub.download_url_to_file(VGGFACE2_URL, str(path), hash_prefix=VGGFACE2_SHA256)
-        except (OSError, RuntimeError) as error:
-            raise FaceguiseError(
-                f"FaceNet's weights could not be downloaded ({error}). "
-                "Name a weights file as the embedder, or set FACEGUISE_FACENET to one."
-            ) from error
-    content = path.read_bytes()
-    if hashlib.sha256(content).hexdigest() != VGGFACE2_SHA256:
-        raise FaceguiseError(f"{path} is not the published file. Delete it, and it will be downloaded again.")
+    content = FACENET_WEIGHTS.fetch().read_bytes()
+    if not FACENET_WEIGHTS.is_published(content):  # these very bytes, in case the file has changed since
+        raise FaceguiseError(f"{FACENET_WEIGHTS.file} changed while it was read.")
     return torch.load(io.BytesIO(content), "cpu", weights_only=False)
 
 

@@ -1,7 +1,7 @@
 """Fitting a recogniser to some training faces: a network that names them, or an embedder with their gallery."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -68,7 +68,7 @@ def fit_with_gallery(
         network, history = train_classifier(faces, settings.model_copy(update={"steps": steps}), run, augment)
         cost = classifier_cost(settings, len(faces.people))
         embed = partial(in_batches, network.embed_views, size=settings.size)
-    gallery = Gallery.of(faces.table.person, faces.table.variant, embed(faces))
+    gallery = replace(Gallery.of(faces.table.person, faces.table.variant, embed(faces)), centred=settings.pretrained)
 
     def logits(probes: FaceSet) -> np.ndarray:
         return COSINE_SCALE * gallery.scores(embed(probes))

@@ -1,10 +1,13 @@
 """A gallery's scores, as a table and as a page."""
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from faceguise.core.progress import counted
+from faceguise.core.tables import percent, points
+from faceguise.metrics.intervals import Interval
 from faceguise.report.pages import embedded, plot_png, write_page
 
 _SHARES = {
@@ -26,6 +29,23 @@ def score_rows(scores: dict[str, Any]) -> list[dict[str, Any]]:
     ]
 
 
+def audit_rows(audited: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """In percent, with 95% intervals."""
+    names = {row["embedder"]: Path(row["embedder"]).name for row in audited}
+    if len(set(names.values())) < len(names):
+        names = {source: "/".join(Path(source).parts[-2:]) for source in names}
+    rows = []
+    for row in audited:
+        rank1 = "rank1" in row and Interval(row["rank1"], row["rank1_low"], row["rank1_high"], row["probes"], 0)
+        rows.append(
+            {"Variant": row["variant"], "Embedder": f"{names[row['embedder']]}, {row['gallery']}"}
+            | {"Probes": row["probes"], "No face": row["no_face"], "Rank-1": percent(rank1) if rank1 else ""}
+            | {"Gain over the first": points(Interval(**row["gain"])) if "gain" in row else ""}
+            | {_SHARES[key]: f"{100 * row[key]:.1f}" if key in row else "" for key in list(_SHARES)[2:]}
+        )
+    return rows
+
+
 def left_out(scores: dict[str, Any]) -> list[str]:
     """A sentence for each reason that files were not scored."""
     by_reason = defaultdict(list)
@@ -37,11 +57,12 @@ def left_out(scores: dict[str, Any]) -> list[str]:
     ]
 
 
-def write_evaluation(scores: dict[str, Any], photos: Path, path: Path) -> None:
+def write_evaluation(scores: dict[str, Any], photos: Mapping[str, Path], path: Path) -> None:
+    """`photos` has the file of each source."""
     from faceguise.photos.images import encode_image, read_image, resize
 
     def thumbnail(source: str) -> str:
-        image = read_image(photos / source, 128)
+        image = read_image(photos[source], 128)
         return embedded(encode_image(resize(image, max(1, 96 * image.shape[1] // len(image)), 96), synthetic=False))
 
     variants = scores["by"]["variant"]

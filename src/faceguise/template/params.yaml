@@ -5,6 +5,7 @@ variants: [mask, sunglasses]  # what to generate; `faceguise import` fills this 
 faces:
   size: 64  # side of each crop, in pixels
   crop: box  # or aligned; none if the photos are face crops already
+  detector: yunet  # or scrfd, an ONNX file, or mtcnn, which needs no download
 
 split:
   protocol: strict  # no model sees a tested person's real variants
@@ -22,7 +23,7 @@ filter:
   least_edit: 10  # grey levels by which the variant's region must change
 
 recogniser:
-  model: cnn  # cnn is trained from scratch; embedder is pretrained FaceNet
+  model: cnn  # cnn is trained from scratch; embedder is pretrained, and `embedder: {source: ...}` names it
   seeds: 3
 
 recommendation:

@@ -101,6 +101,7 @@ def embedder_card(name: str, record: "AdapterRecord", tracker: Tracker) -> str:
     facts = {
         "Base": record.params["embedder"],
         "Variants": ", ".join(sorted(set(record.params["variants"]))),
+        "Galleries": "enrol everyone again: plain embeddings have moved, as plain_cosine shows",
         "Data hash": record.details.data_hash,
         "Commit": str(tracker.revision),
         "Data's terms": tracker.settings.data_terms,

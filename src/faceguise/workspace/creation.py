@@ -4,20 +4,21 @@ import shutil
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from faceguise.api.enrolment import embedder_settings
 from faceguise.core.names import PLAIN
 from faceguise.core.progress import counted, say, summary
-from faceguise.errors import FaceguiseError, UnusablePhoto, one_file
+from faceguise.errors import FaceguiseError, Unavailable, UnusablePhoto, one_file
 from faceguise.faces.cropping import find_subject
-from faceguise.faces.detector import Detector
+from faceguise.faces.detector import load_detector
+from faceguise.faces.prepare import LARGEST_SIZE, FaceSettings
 from faceguise.files import atomic, locked
 from faceguise.photos.catalog import Photo, list_files, scan
 from faceguise.photos.filing import all_or_nothing, file_photos
 from faceguise.photos.sheets import write_sheet
-from faceguise.recognition.embedders import EmbedderSettings, load_embedder
+from faceguise.recognition.embedders import load_embedder
 from faceguise.workspace import repository
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params, edit_params
@@ -34,6 +35,7 @@ def create_workspace(folder: Path) -> Workspace:
     pipeline = folder / "dvc.yaml"
     if pipeline.exists() and "faceguise stage" not in pipeline.read_text("utf-8"):
         raise FaceguiseError(f"{folder} holds another DVC pipeline. Choose a new folder.")
+    is_new = not workspace.params.exists()
     for source in sorted(path for path in TEMPLATE.rglob("*") if path.is_file()):
         target = folder / source.relative_to(TEMPLATE).as_posix().replace("dot-", ".")
         if not target.exists():
@@ -42,6 +44,8 @@ def create_workspace(folder: Path) -> Workspace:
         elif target.name == ".gitignore" and source.read_text("utf-8") not in target.read_text("utf-8"):
             with target.open("a", encoding="utf-8") as file:
                 file.write("\n" + source.read_text("utf-8"))
+    if is_new:
+        edit_params(workspace.params, {"faces.detector": load_detector().name})
     if not (folder / ".git").exists():
         repository.run(workspace, ["git", "init", "--quiet", "--initial-branch=main"])
     return workspace
@@ -103,24 +107,30 @@ def _variants_in(photos: Sequence[Photo]) -> list[str]:
     return sorted(name for name, _ in counts.most_common(MOST_VARIANTS))
 
 
+def use_embedder(workspace: Workspace, source: str | None = None) -> None:
+    """Make a pretrained embedder the recogniser, with faces as large as it takes them."""
+    settings = embedder_settings(source)
+    size = min(-(-load_embedder(settings).size // 16) * 16, LARGEST_SIZE)
+    changes = {"recogniser.model": "embedder", "recogniser.embedder.source": settings.source}
+    edit_params(workspace.params, changes | {"faces.size": max(size, FaceSettings().size)})
+    say(f"The recogniser is the pretrained {Path(settings.source).name}.")
+
+
 def _suit_params(workspace: Workspace) -> None:
-    """Look at the photos, and set what follows from them."""
+    """Use the default embedder. If that can't be had, a CNN's crops follow from the size of the faces."""
+    try:
+        use_embedder(workspace)
+        return
+    except Unavailable as error:
+        say(f"{error} Until then, the recogniser is a small CNN trained from scratch.")
     photos = [photo for photo in scan(workspace.data) if not photo.skipped]
-    detector, sides, looked_at = Detector(), [], photos[:: max(1, len(photos) // 24)]
+    detector, sides, looked_at = load_detector(), [], photos[:: max(1, len(photos) // 24)]
     for photo in looked_at:
         try:
             with one_file():
-                box = find_subject(photo, detector)[1].box
-            sides.append(box[3] - box[1])
+                sides.append(find_subject(photo, detector)[1].height)
         except UnusablePhoto:
             continue
-    changes: dict[str, Any] = {"faces.size": 96 if sides and np.median(sides) >= 100 else 64}
     if len(sides) < len(looked_at) / 2:
         say("Few of the photos show a face that can be found. If they are tight face crops, set faces.crop to none.")
-    try:
-        load_embedder(EmbedderSettings())
-        changes["recogniser.model"] = "embedder"
-        say("The recogniser is pretrained FaceNet.")
-    except FaceguiseError as error:
-        say(f"{error} Until then, the recogniser is a small CNN trained from scratch.")
-    edit_params(workspace.params, changes)
+    edit_params(workspace.params, {"faces.size": 96 if sides and np.median(sides) >= 100 else 64})

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from faceguise.core.fingerprints import fingerprint
+from faceguise.core.pretrained import DEFAULT_EMBEDDER, EMBEDDERS, FACENET
 from faceguise.files import content_digest, digest
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params
@@ -18,7 +19,7 @@ def method_key(workspace: Workspace, params: Params, name: str) -> str:
 def study_key(workspace: Workspace, params: Params, name: str) -> str:
     block = params.get(f"studies.{name}")
     # A study may use a pretrained embedder without naming one.
-    weights = _weights_key(workspace, block.get("embedder") if isinstance(block, dict) else None)
+    weights = _weights_key(workspace, block.get("embedder") if isinstance(block, dict) else None, FACENET)
     return digest(fingerprint(f"faceguise.experiment.studies.{name}"), files_key(workspace, block), weights)
 
 
@@ -34,7 +35,13 @@ def files_key(workspace: Workspace, block: Any) -> str:
     return "".join(keys)
 
 
-def _weights_key(workspace: Workspace, embedder: Any) -> str:
-    source = str(embedder.get("source", "facenet") if isinstance(embedder, dict) else "facenet")
-    file = os.environ.get("FACEGUISE_FACENET") if source == "facenet" else source
-    return content_digest(workspace.root / Path(file)) if file else ""
+def detector_key(workspace: Workspace, params: Params) -> str:
+    name = str(params.get("faces.detector"))
+    return content_digest(workspace.root / name) if name.lower().endswith(".onnx") else ""
+
+
+def _weights_key(workspace: Workspace, embedder: Any, default: str = DEFAULT_EMBEDDER) -> str:
+    """Nothing for a published file, whose checksum is part of the code."""
+    source = str(embedder.get("source", DEFAULT_EMBEDDER) if isinstance(embedder, dict) else default)
+    file = os.environ.get("FACEGUISE_FACENET") if source.casefold() == FACENET else source
+    return content_digest(workspace.root / Path(file)) if file and file.casefold() not in EMBEDDERS else ""

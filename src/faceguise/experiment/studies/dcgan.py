@@ -12,6 +12,7 @@ from sklearn.svm import SVC
 
 from faceguise.core.names import PLAIN
 from faceguise.core.parallel import thread_map
+from faceguise.core.pretrained import FACENET
 from faceguise.core.records import GENERATOR_FILE
 from faceguise.experiment.records import Row, Tables
 from faceguise.experiment.studies.study import Study, StudyContext
@@ -63,7 +64,9 @@ class LadderStudy(Study):
     vgg: RecogniserSettings = Field(
         RecogniserSettings(model="vgg16", size=32, width=16, steps=600, rate=5e-4), description="The VGG-16 baseline"
     )
-    embedder: EmbedderSettings | None = Field(EmbedderSettings(), description="The pretrained one; null leaves it out")
+    embedder: EmbedderSettings | None = Field(
+        EmbedderSettings(source=FACENET), description="The pretrained one; null leaves it out"
+    )
     most_embedded: int = Field(100, ge=0, description="Its highest rung: it takes half a minute per 1,000 images")
 
     def run(self, context: StudyContext) -> Tables:

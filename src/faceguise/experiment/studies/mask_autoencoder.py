@@ -14,6 +14,7 @@ from faceguise.errors import FaceguiseError
 from faceguise.experiment.records import Row, Tables
 from faceguise.experiment.studies.study import Study, StudyContext
 from faceguise.faces.cropping import FaceCrop, crop_photos
+from faceguise.faces.detector import load_detector
 from faceguise.faces.store import LANDMARK_COLUMNS, FaceSet
 from faceguise.photos.catalog import list_files
 from faceguise.photos.images import grid, resize_all, write_image
@@ -45,7 +46,7 @@ class MaskStudy(Study):
         if len(unseen) < 6:
             raise FaceguiseError("This study needs plain probes. Lower split.train_photos, or add photos.")
         sets = {"unseen photos": unseen.sample(_MOST_FACES)} | (
-            {"other data set": self._others(painter)} if self.folder else {}
+            {"other data set": self._others(painter, context.detector)} if self.folder else {}
         )
         pictures, coverage = [], []
         for name, faces in sets.items():
@@ -63,11 +64,10 @@ class MaskStudy(Study):
             "Recognition": self._recognition(context, painter),
         }
 
-    def _others(self, painter: OnnxPainter) -> FaceSet:
+    def _others(self, painter: OnnxPainter, detector: str) -> FaceSet:
         assert self.folder
-        crops = [
-            c for c in crop_photos(list_files(self.folder)[:_MOST_FACES], painter.crop, SIZE) if isinstance(c, FaceCrop)
-        ]
+        found = crop_photos(list_files(self.folder)[:_MOST_FACES], painter.crop, SIZE, load_detector(detector))
+        crops = [crop for crop in found if isinstance(crop, FaceCrop)]
         if not crops:
             raise FaceguiseError(f"No face was found in {self.folder}.")
         table = pd.DataFrame([crop.landmarks.ravel() for crop in crops], columns=LANDMARK_COLUMNS)

@@ -14,6 +14,7 @@ from faceguise.errors import FaceguiseError
 from faceguise.experiment.arms import Arm, ArmScorer
 from faceguise.experiment.quality import Evaluator
 from faceguise.experiment.records import Row, StudyRecord, Tables
+from faceguise.faces.detector import MTCNN
 from faceguise.faces.splits import Split
 from faceguise.faces.store import FaceSet
 from faceguise.metrics.intervals import accuracy_interval
@@ -46,6 +47,7 @@ class StudyContext:
     generators: Path
     seed: int
     out: Path
+    detector: str = MTCNN
     metrics: dict[str, float] = field(default_factory=dict)
 
     @property

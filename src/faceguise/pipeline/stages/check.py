@@ -28,8 +28,8 @@ def run(workspace: Workspace, params: Params, name: str) -> None:
         if variant == PLAIN or not (data.learnable_as(variant) or "external" in params.methods):
             raise FaceguiseError(_nothing_teaches(variant, split))
     for recogniser in (settings.recogniser, settings.filter.judge):
-        if recogniser.pretrained:
-            load_embedder(recogniser.embedder)
+        if recogniser.pretrained and (size := load_embedder(recogniser.embedder).size) > data.size:
+            say(f"The embedder takes {size} px, and sees enlarged {data.size} px crops. Raise faces.size.")
     for name, sweep in settings.sweeps.items():
         _check_sweep(Objective(workspace, params, name, sweep))
     say(describe_device())

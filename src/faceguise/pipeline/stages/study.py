@@ -2,6 +2,7 @@
 
 from faceguise.core.progress import say
 from faceguise.experiment.studies.study import StudyContext, as_markdown, study_class
+from faceguise.faces.prepare import FaceSettings
 from faceguise.files import atomic
 from faceguise.filtering.verdicts import Verdicts
 from faceguise.workspace.inputs import evaluator_of
@@ -23,6 +24,7 @@ def run(workspace: Workspace, params: Params, name: str) -> None:
             generators=workspace.output("generators", name),
             seed=params.seed,
             out=draft,
+            detector=params.block("faces", FaceSettings).detector,
         )
         record = context.record(name, study)
         record.save(draft)

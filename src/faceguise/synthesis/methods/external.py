@@ -6,7 +6,7 @@ from pydantic import DirectoryPath, Field
 
 from faceguise.core.names import variant_name
 from faceguise.errors import FaceguiseError, UnusablePhoto
-from faceguise.faces.cropping import FaceCrop, crop_photos
+from faceguise.faces.cropping import FaceCrop
 from faceguise.faces.prepare import FaceSettings
 from faceguise.photos.catalog import Photo, scan
 from faceguise.synthesis.method import Method
@@ -22,4 +22,4 @@ class External(Method):
         photos = [replace(photo, variant=variant_name(self.variant or photo.variant)) for photo in scan(self.folder)]
         if not photos:
             raise FaceguiseError(f"{self.folder} holds no image for the pool.")
-        return list(zip(photos, crop_photos(photos, faces.crop, faces.size), strict=True))
+        return list(zip(photos, faces.crops_of(photos), strict=True))

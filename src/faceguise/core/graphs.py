@@ -1,0 +1,71 @@
+"""Reading and rewriting other tools' ONNX graphs."""
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+_SHAPING = {"Cast", "Transpose", "Identity"}
+
+
+def constants_of(graph: onnx.GraphProto) -> dict[str, np.ndarray]:
+    """Its weights, and the values of its Constant nodes."""
+    values = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    for node in graph.node:
+        if node.op_type == "Constant":
+            value = helper.get_attribute_value(node.attribute[0])
+            values[node.output[0]] = (
+                numpy_helper.to_array(value) if node.attribute[0].name == "value" else np.array(value)
+            )
+    return values
+
+
+def input_scaling(graph: onnx.GraphProto, name: str) -> tuple[float, float]:
+    """The mean that the graph's own first nodes subtract from its input `name`, and what they then divide it by."""
+    constants, mean, deviation = constants_of(graph), 0.0, 1.0
+    for node in (node for node in graph.node if node.op_type != "Shape"):
+        if name not in node.input:
+            continue
+        operands = [float(constants[other].mean()) for other in node.input if other in constants]
+        match node.op_type, operands:
+            case "Sub", [shift]:
+                mean += shift * deviation
+            case "Add", [shift]:
+                mean -= shift * deviation
+            case "Div", [factor]:
+                deviation *= factor
+            case "Mul", [factor] if factor:
+                deviation /= factor
+            case "BatchNormalization", [_, _, shift, variance]:
+                return mean + shift * deviation, deviation * variance**0.5
+            case kind, _ if kind not in _SHAPING:
+                break
+        name = node.output[0]
+    return mean, deviation
+
+
+def free_sizes(model: onnx.ModelProto) -> None:
+    """Let a fully convolutional network take images of any size."""
+    height, width = model.graph.input[0].type.tensor_type.shape.dim[-2:]
+    height.dim_param, width.dim_param = "height", "width"
+    del model.graph.value_info[:]
+    for output in model.graph.output:
+        output.type.tensor_type.ClearField("shape")
+
+
+def quicken_prelu(model: onnx.ModelProto) -> None:
+    """PReLU(x) is a·x + (1 - a)·ReLU(x). Written so, it keeps ONNX Runtime in its fast layout between convolutions."""
+    graph, nodes = model.graph, []
+    constants = constants_of(graph)
+    for node in graph.node:
+        slopes = constants.get(node.input[1]) if node.op_type == "PRelu" else None
+        if slopes is None or slopes.dtype != np.float32 or slopes.shape[-3:] != (slopes.size, 1, 1) or slopes.size == 1:
+            nodes.append(node)
+            continue
+        source, target = node.input[0], node.output[0]
+        nodes.append(helper.make_node("Relu", [source], [f"{target}/positive"]))
+        for part, scaled, factors in (("all", source, slopes), ("rest", f"{target}/positive", 1 - slopes)):
+            graph.initializer.append(numpy_helper.from_array(factors.reshape(-1, 1, 1, 1), f"{target}/{part}/factors"))
+            inputs = [scaled, f"{target}/{part}/factors"]
+            nodes.append(helper.make_node("Conv", inputs, [f"{target}/{part}"], group=slopes.size))
+        nodes.append(helper.make_node("Add", [f"{target}/all", f"{target}/rest"], [target]))
+    graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, graph.initializer))

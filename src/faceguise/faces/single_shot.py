@@ -1,0 +1,199 @@
+"""YuNet (Wu et al., 2023) and SCRFD (Guo et al., 2021), which predict boxes and landmarks on three grids.
+
+Both run in ONNX Runtime, where YuNet is over twice as fast as in OpenCV's `FaceDetectorYN`, and serves many threads.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from faceguise.core.graphs import free_sizes
+from faceguise.core.pretrained import DETECTORS
+from faceguise.core.runtime import Session
+from faceguise.errors import FaceguiseError
+from faceguise.faces.geometry import TEMPLATE, Face, cut, frame_of, squared, suppress, transform
+from faceguise.photos.images import brightened, resize
+
+STRIDES = 8, 16, 32
+FINEST_FACE = 20  # pixels at which the smallest face that is wanted is shown to the network
+LEVEL_STEP = 4
+COARSEST_SIDE = 128  # at which a face that fills the photo is easiest to see
+BORDER = 32
+PROPOSED, MOST_CANDIDATES = 0.1, 1000
+LARGE_SHARE = 0.2  # of the photo's shorter side. Nearly all that is mistaken for a face is smaller
+DARK = 70  # mean grey level
+MIRRORED_POINTS = [1, 0, 2, 4, 3]
+# Boxes, landmarks and scores.
+Predictions = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+class View(NamedTuple):
+    """A square look at a face, in pixels."""
+
+    side: int
+    face_width: int
+    face_height: int
+
+
+class Thresholds(NamedTuple):
+    small: float
+    large: float
+    alone: float  # for the best large candidate in a photo with no other face
+    filling: float  # for the whole photo, as a tight crop
+
+
+CLOSE_UPS = View(160, 96, 96), View(96, 48, 48)
+TIGHT_VIEWS = View(192, 128, 128), View(224, 160, 160), View(224, 128, 160)
+
+
+class SingleShot:
+    """Proposes faces at a few scales, then judges each one and places its landmarks in close-ups."""
+
+    NAME: str
+    THRESHOLDS: Thresholds
+    SURE: float
+    ALIGNED_VIEW: View | None = None  # a last look, at the aligned face, for better landmarks
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def find(self, image: np.ndarray, smallest_px: float) -> list[Face]:
+        faces = [
+            face
+            for face in self._candidates(image, smallest_px)
+            if face.confidence > (self.THRESHOLDS.large if _is_large(face, image) else self.THRESHOLDS.small)
+        ]
+        boxes, scores = np.array([face.box for face in faces]), np.array([face.confidence for face in faces])
+        return [self._placed(image, faces[index]) for index in suppress(boxes, scores, 0, 0.3)] if faces else []
+
+    def find_patiently(self, image: np.ndarray, smallest_px: float) -> list[Face]:
+        whole = self._judge(image, frame_of(np.array([0, 0, *image.shape[1::-1]])), TIGHT_VIEWS)
+        if whole.confidence > self.THRESHOLDS.filling:
+            return [self._placed(image, whole)]
+        large = [face for face in self._candidates(image, smallest_px) if _is_large(face, image)]
+        best = max(large, key=lambda face: face.confidence, default=None)
+        if best and best.confidence > self.THRESHOLDS.alone:
+            return [self._placed(image, best)]
+        return self.find(brightened(image) if image.mean() < DARK else image, smallest_px)
+
+    def describe(self, image: np.ndarray, box: np.ndarray) -> Face:
+        rough = self._judge(image, frame_of(box), TIGHT_VIEWS)
+        closer = self._judge(image, frame_of(squared(rough.box)), CLOSE_UPS)
+        return self._placed(image, max(rough, closer, key=lambda face: face.confidence))
+
+    def _candidates(self, image: np.ndarray, smallest_px: float) -> list[Face]:
+        levels = [self._propose(image, scale) for scale in _scales(max(image.shape[:2]), smallest_px)]
+        boxes, _, scores = map(np.concatenate, zip(*levels, strict=True))
+        large_enough = (boxes[:, 2:] - boxes[:, :2]).max(1) > 0.7 * smallest_px
+        chosen = suppress(boxes, scores * large_enough, PROPOSED, 0.3)[:MOST_CANDIDATES]
+        return [self._judge(image, frame_of(squared(box)), CLOSE_UPS) for box in boxes[chosen]]
+
+    def _propose(self, image: np.ndarray, scale: float) -> Predictions:
+        width, height = (max(1, round(side * scale)) for side in image.shape[1::-1])
+        right, bottom = (BORDER + -side % STRIDES[-1] for side in (width, height))
+        level = cv2.copyMakeBorder(resize(image, width, height), BORDER, bottom, BORDER, right, cv2.BORDER_CONSTANT)
+        boxes, landmarks, scores = self._predict(level, PROPOSED)
+        return (boxes - BORDER) / scale, (landmarks - BORDER) / scale, scores
+
+    def _placed(self, image: np.ndarray, face: Face) -> Face:
+        if self.ALIGNED_VIEW is None or not face.confidence:
+            return face
+        closer = self._judge(image, face.frame("aligned"), [self.ALIGNED_VIEW])
+        return replace(face, landmarks=closer.landmarks) if closer.confidence else face
+
+    def _judge(self, image: np.ndarray, frame: np.ndarray, views: Sequence[View]) -> Face:
+        """The mean of all that the network says of the face that fills `frame`, in each view and its mirror image."""
+        opinions = [self._look(image, frame, view, mirrored) for view in views for mirrored in (False, True)]
+        boxes, landmarks, scores = map(np.concatenate, zip(*opinions, strict=True))
+        if not len(scores):
+            return Face(transform(frame, np.array([[0, 0], [1, 1]])).ravel(), transform(frame, TEMPLATE), 0)
+        confidence = np.mean([opinion[2].max(initial=0) for opinion in opinions])
+        return Face(np.average(boxes, 0, scores**4), np.average(landmarks, 0, scores**4), float(confidence))
+
+    def _look(self, image: np.ndarray, frame: np.ndarray, view: View, mirrored: bool) -> Predictions:
+        axes = frame[:, :2] * view.side / [-view.face_width if mirrored else view.face_width, view.face_height]
+        wider = np.column_stack([axes, transform(frame, np.array([0.5, 0.5])) - axes.sum(1) / 2])
+        crop = cut(image, wider, view.side, densest=2, border=cv2.BORDER_CONSTANT)
+        boxes, landmarks, scores = self._predict(crop, 0.02)
+        off_centre = np.abs(boxes[:, :2] + boxes[:, 2:] - view.side).max(1) / 2
+        fits = (off_centre < 0.3 * view.face_height) & (boxes[:, 3] - boxes[:, 1] > 0.5 * view.face_height)
+        corners = np.sort(transform(wider, boxes[fits].reshape(-1, 2, 2) / view.side), axis=1).reshape(-1, 4)
+        points = transform(wider, landmarks[fits] / view.side)
+        return corners, points[:, MIRRORED_POINTS] if mirrored else points, scores[fits]
+
+    def _predict(self, image: np.ndarray, least: float) -> Predictions:
+        expected = DETECTORS[self.NAME].preprocessing
+        scale, mean, swap = 1 / expected["deviation"], (expected["mean"],) * 3, expected["channels"] == "bgr"
+        outputs = self._session(cv2.dnn.blobFromImage(image, scale, mean=mean, swapRB=swap))
+        grids = []
+        for level, stride in enumerate(STRIDES):
+            rows, columns = (side // stride for side in image.shape[:2])
+            scores, box_codes, point_codes = self._heads(outputs[level :: len(STRIDES)])
+            chosen = np.flatnonzero(scores > least)
+            anchors = len(scores) // (rows * columns)
+            cells = np.column_stack(np.divmod(chosen // anchors, columns)[::-1])
+            boxes = np.tile(cells, 2) + self._corners(box_codes.reshape(-1, 4)[chosen])
+            landmarks = cells[:, None] + point_codes.reshape(-1, 5, 2)[chosen]
+            grids.append((boxes * stride, landmarks * stride, scores[chosen]))
+        boxes, landmarks, scores = map(np.concatenate, zip(*grids, strict=True))
+        return boxes, landmarks, scores
+
+    def _heads(self, outputs: list[np.ndarray]) -> Predictions:
+        """One grid's scores, and its codes for boxes and landmarks."""
+        raise NotImplementedError
+
+    def _corners(self, codes: np.ndarray) -> np.ndarray:
+        """Boxes, in strides from their cells."""
+        raise NotImplementedError
+
+
+class YuNet(SingleShot):
+    NAME = "yunet"
+    THRESHOLDS = Thresholds(small=0.7, large=0.5, alone=0.3, filling=0.22)
+    SURE = 0.88
+    ALIGNED_VIEW = View(288, 224, 224)
+
+    def _heads(self, outputs: list[np.ndarray]) -> Predictions:
+        face, thing, boxes, landmarks = outputs
+        return np.sqrt(face * thing).ravel(), boxes, landmarks
+
+    def _corners(self, codes: np.ndarray) -> np.ndarray:
+        centre, half = codes[:, :2], np.exp(codes[:, 2:]) / 2
+        return np.hstack([centre - half, centre + half])
+
+
+class Scrfd(SingleShot):
+    NAME = "scrfd"
+    THRESHOLDS = Thresholds(small=0.5, large=0.4, alone=0.25, filling=0.2)
+    SURE = 0.76
+
+    def _heads(self, outputs: list[np.ndarray]) -> Predictions:
+        scores, boxes, landmarks = outputs
+        return scores.ravel(), boxes, landmarks
+
+    def _corners(self, codes: np.ndarray) -> np.ndarray:
+        return codes * [-1, -1, 1, 1]
+
+
+def load_single_shot(path: Path) -> SingleShot:
+    session = Session(path, rewrite=free_sizes)
+    kind = {12: YuNet, 9: Scrfd}.get(len(session.outputs))
+    if kind is None or len(session.inputs) != 1:
+        raise FaceguiseError(f"{path} is no face detector that can be used: give YuNet, or an SCRFD with landmarks.")
+    return kind(session)
+
+
+def _scales(longest_side: int, smallest_px: float) -> np.ndarray:
+    """From the one that shows the whole photo small to the one that shows the smallest faces large enough."""
+    coarsest, finest = COARSEST_SIDE / longest_side, FINEST_FACE / smallest_px
+    steps = math.ceil(math.log(finest / coarsest, LEVEL_STEP)) if finest > 1.3 * coarsest else 0
+    return np.geomspace(coarsest, finest, steps + 1)
+
+
+def _is_large(face: Face, image: np.ndarray) -> bool:
+    return face.height > LARGE_SHARE * min(image.shape[:2])
