@@ -39,7 +39,7 @@ def audit(
     """
     finder, searches = load_detector(detector), {}
     with labelled(photos) as files:
-        enrolled, probes = _dealt([photo for photo in files if not photo.skipped], per_person, seed)
+        enrolled, probes = dealt([photo for photo in files if not photo.skipped], per_person, seed)
         worn = sorted({photo.variant for photo in probes if can_paint([Overlay()], photo.variant)})
         for settings in map(embedder_settings, embedders):
             embedder = load_embedder(settings)
@@ -63,7 +63,7 @@ def audit(
     return rows
 
 
-def _dealt(photos: Sequence[Photo], per_person: int | None, seed: int) -> tuple[list[Photo], list[Photo]]:
+def dealt(photos: Sequence[Photo], per_person: int | None, seed: int) -> tuple[list[Photo], list[Photo]]:
     """The photos to enrol, and the probes."""
     plain = defaultdict(list)
     for photo in sorted(photos, key=lambda photo: seed_from(seed, photo.source)):

@@ -19,6 +19,7 @@ from faceguise.photos.catalog import Box
 
 NO_FACE = "no face found"
 MTCNN, YUNET = "mtcnn", "yunet"
+TURNED_DOUBT = 0.6  # the most doubt in a turned face, as a share of the doubt in the upright one
 SMALLEST_PX = 24  # a smaller face tells nobody apart
 SMALLEST_SHARE = 0.01  # of the photo's longer side, which bounds the work on a large one
 SUBJECT_SHARE = 0.15  # of its shorter side. Smaller faces are the subject only if there is no other
@@ -83,8 +84,10 @@ class Detector:
             return [face.turned_back(turns, turned.shape) for face in self.network.find(turned, smallest_px)]
 
         faces = max(map(find, (1, 2, 3)), key=_best)
-        doubt, upright_doubt, sure_doubt = (1 - score for score in (_best(faces), upright_score, self.network.SURE))
-        return faces if doubt < min(0.6 * upright_doubt, 1.5 * sure_doubt) else []
+        doubt = 1 - _best(faces)
+        # A mask can pass for a forehead, so only a sure face overrules a fair one that is upright.
+        allowed = (1 - self.network.SURE) * (1 if upright_score > 0.5 else 1.5)
+        return faces if doubt < min(TURNED_DOUBT * (1 - upright_score), allowed) else []
 
 
 def load_detector(choice: str | Path | None = None) -> Detector:

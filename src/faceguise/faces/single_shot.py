@@ -57,6 +57,7 @@ class SingleShot:
     NAME: str
     THRESHOLDS: Thresholds
     SURE: float
+    BEYOND_DOUBT = 1.0  # so clear a face is spared the further looks, which take most of the time
     ALIGNED_VIEW: View | None = None  # a last look, at the aligned face, for better landmarks
 
     def __init__(self, session: Session) -> None:
@@ -88,10 +89,15 @@ class SingleShot:
 
     def _candidates(self, image: np.ndarray, smallest_px: float) -> list[Face]:
         levels = [self._propose(image, scale) for scale in _scales(max(image.shape[:2]), smallest_px)]
-        boxes, _, scores = map(np.concatenate, zip(*levels, strict=True))
+        boxes, landmarks, scores = map(np.concatenate, zip(*levels, strict=True))
         large_enough = (boxes[:, 2:] - boxes[:, :2]).max(1) > 0.7 * smallest_px
         chosen = suppress(boxes, scores * large_enough, PROPOSED, 0.3)[:MOST_CANDIDATES]
-        return [self._judge(image, frame_of(squared(box)), CLOSE_UPS) for box in boxes[chosen]]
+        return [self._checked(image, Face(boxes[row], landmarks[row], float(scores[row]))) for row in chosen]
+
+    def _checked(self, image: np.ndarray, proposed: Face) -> Face:
+        if proposed.confidence > self.BEYOND_DOUBT:
+            return proposed
+        return self._judge(image, frame_of(squared(proposed.box)), CLOSE_UPS)
 
     def _propose(self, image: np.ndarray, scale: float) -> Predictions:
         width, height = (max(1, round(side * scale)) for side in image.shape[1::-1])
@@ -101,7 +107,7 @@ class SingleShot:
         return (boxes - BORDER) / scale, (landmarks - BORDER) / scale, scores
 
     def _placed(self, image: np.ndarray, face: Face) -> Face:
-        if self.ALIGNED_VIEW is None or not face.confidence:
+        if self.ALIGNED_VIEW is None or not 0 < face.confidence <= self.BEYOND_DOUBT:
             return face
         closer = self._judge(image, face.frame("aligned"), [self.ALIGNED_VIEW])
         return replace(face, landmarks=closer.landmarks) if closer.confidence else face
@@ -155,7 +161,7 @@ class SingleShot:
 class YuNet(SingleShot):
     NAME = "yunet"
     THRESHOLDS = Thresholds(small=0.7, large=0.5, alone=0.3, filling=0.22)
-    SURE = 0.88
+    SURE, BEYOND_DOUBT = 0.88, 0.91
     ALIGNED_VIEW = View(288, 224, 224)
 
     def _heads(self, outputs: list[np.ndarray]) -> Predictions:
