@@ -13,7 +13,7 @@ from PIL import Image
 from support import faceguise, run, with_little_disk, write_video
 
 from faceguise import FaceguiseError, Identifier, enroll, evaluate, generate
-from faceguise.faces.detector import Detector
+from faceguise.faces.mtcnn import Mtcnn
 from faceguise.faces.prepare import FaceSettings, prepare
 from faceguise.faces.splits import SplitSettings
 from faceguise.filtering.verdicts import Verdicts
@@ -111,16 +111,16 @@ def test_damaged_videos(tmp_path_factory, suffix, edits):
     path = write_video(tmp_path_factory.getbasetemp() / f"damaged.{suffix}", [PIXELS] * 4)
     path.write_bytes(damaged(path.read_bytes(), edits))
     with suppress(FaceguiseError):
-        assert all(frame.shape[2] == 3 for _, frame in Video(path).frames())
+        assert all(frame.image.shape[2] == 3 for frame in Video(path).frames())
 
 
 def test_no_error_of_one_file_stops_a_batch(enrolled, gallery, pixel_embedder, orl, tmp_path, monkeypatch):
-    def fails_on_one_size(detector, image, **options):
+    def fails_on_one_size(detector, image, smallest_px):
         assert image.shape != PIXELS.shape, "a surprise"
-        return faces(detector, image, **options)
+        return find(detector, image, smallest_px)
 
-    faces, photos = Detector.faces, tmp_path / "in"
-    monkeypatch.setattr(Detector, "faces", fails_on_one_size)
+    find, photos = Mtcnn.find, tmp_path / "in"
+    monkeypatch.setattr(Mtcnn, "find", fails_on_one_size)
     shutil.copytree(orl[0] / "s1", photos / "s1")
     (photos / "s1/0.png").write_bytes(saved("PNG"))
     prepared = prepare(scan(photos), tmp_path / "faces", FaceSettings(), SplitSettings())

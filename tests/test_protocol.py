@@ -73,7 +73,7 @@ def test_the_shipped_recogniser_is_the_one_that_was_scored(pretrained, split, pi
     )
     arm = control_arm("erasing", split.gallery, TrainingData.of(split), ["glasses"])
     scored = ArmScorer(split, settings, 0).score_seed(arm, 0).correct
-    fit_final(arm, settings, "box", [], tmp_path, seed_from(0, 0))
+    fit_final(arm, settings, "box", "mtcnn", [], tmp_path, seed_from(0, 0))
     gallery, shipped = open_gallery(tmp_path)
     named = np.array(gallery.people)[gallery.scores(shipped.embed_faces(split.probes)).argmax(1)]
     assert 0 < sum(scored) < len(scored) and list(named == split.probes.table.person) == scored
@@ -82,7 +82,7 @@ def test_the_shipped_recogniser_is_the_one_that_was_scored(pretrained, split, pi
 
 def test_a_pretrained_erasing_arm_keeps_its_copies_when_real_variants_join(faces, split, pixel_embedder, tmp_path):
     settings = RecogniserSettings(model="embedder", embedder={"source": str(pixel_embedder)})
-    fit_final(control_arm("erasing", faces, TrainingData.of(split), []), settings, "box", [], tmp_path, 0)
+    fit_final(control_arm("erasing", faces, TrainingData.of(split), []), settings, "box", "mtcnn", [], tmp_path, 0)
     assert (open_gallery(tmp_path)[0].variant == "augmented").sum() == 4 * len(faces.where(variant="plain"))
 
 

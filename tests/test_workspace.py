@@ -2,6 +2,7 @@
 
 import shutil
 
+import onnx
 import pytest
 from support import contents, dvc, faceguise, python, read_rows
 
@@ -22,7 +23,7 @@ def test_an_import_that_dvc_refuses_changes_nothing(workspace, orl, tmp_path):
 
 
 @pytest.mark.parametrize("stop", ["os._exit(1)", "os.kill(os.getpid(), signal.SIGTERM)"])
-def test_repeating_an_interrupted_init_gives_what_an_unbroken_one_does(stop, orl, tmp_path):
+def test_repeating_an_interrupted_init_gives_what_an_unbroken_one_does(stop, orl, pixel_embedder, tmp_path):
     for person in ("s1", "s2"):
         write_image(tmp_path / f"in/{person}/1.png", resize(read_image(orl[0] / person / "1.pgm"), 276, 336))
     write_image(tmp_path / "in/s2/cap/2.png", resize(read_image(orl[0] / "s2/2.pgm"), 276, 336))
@@ -30,16 +31,31 @@ def test_repeating_an_interrupted_init_gives_what_an_unbroken_one_does(stop, orl
 import os, signal, sys
 from faceguise.cli.main import main
 from faceguise.workspace import creation
-creation.load_embedder = lambda settings: {}
+load = creation.load_embedder
+creation.load_embedder = lambda settings: {} or load(settings)
 sys.argv[1:] = "init", "{}", "--photos", "in"
 main()
 """
-    python(script.format(None, "unbroken"), cwd=tmp_path)
-    python(script.format(stop, "broken"), cwd=tmp_path, fails=True)
-    python(script.format(None, "broken"), cwd=tmp_path)
+    options = {"cwd": tmp_path, "FACEGUISE_EMBEDDER": str(pixel_embedder)}
+    python(script.format(None, "unbroken"), **options)
+    python(script.format(stop, "broken"), fails=True, **options)
+    python(script.format(None, "broken"), **options)
     params = Params.read(tmp_path / "broken/params.yaml")
     assert params == Params.read(tmp_path / "unbroken/params.yaml")
-    assert (params.get("recogniser.model"), params.get("faces.size"), params.variants) == ("embedder", 96, ["cap"])
+    assert (params.get("recogniser.model"), params.variants) == ("embedder", ["cap"])
+
+
+def test_init_records_the_detector_and_gives_the_embedder_faces_of_its_size(pixel_embedder, tmp_path):
+    large = onnx.load(pixel_embedder)
+    for side in large.graph.input[0].type.tensor_type.shape.dim[2:]:
+        side.dim_value = 100
+    onnx.save(large, tmp_path / "mine.onnx")
+    faceguise("init", "study", "--embedder", "mine.onnx", cwd=tmp_path)
+    params = Params.read(tmp_path / "study/params.yaml")
+    assert params.get("faces") == {"size": 112, "crop": "box", "detector": "mtcnn"}
+    assert params.get("recogniser.embedder.source") == str(tmp_path / "mine.onnx")
+    assert "no embedder" in faceguise("init", "other", "--embedder", "wrong", cwd=tmp_path, fails=True).stderr
+    assert not (tmp_path / "other").exists()
 
 
 def test_photos_added_to_the_demo_as_its_report_says_join_its_faces(orl, tmp_path):

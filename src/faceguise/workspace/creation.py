@@ -111,8 +111,9 @@ def use_embedder(workspace: Workspace, source: str | None = None) -> None:
     """Make a pretrained embedder the recogniser, with faces as large as it takes them."""
     settings = embedder_settings(source)
     size = min(-(-load_embedder(settings).size // 16) * 16, LARGEST_SIZE)
+    current = Params.read(workspace.params).block("faces", FaceSettings).size
     changes = {"recogniser.model": "embedder", "recogniser.embedder.source": settings.source}
-    edit_params(workspace.params, changes | {"faces.size": max(size, FaceSettings().size)})
+    edit_params(workspace.params, changes | {"faces.size": max(size, current)})
     say(f"The recogniser is the pretrained {Path(settings.source).name}.")
 
 
