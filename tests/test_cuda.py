@@ -26,11 +26,13 @@ def repeatable_sums(monkeypatch):
 
 
 def assert_replay_changes_nothing(train, monkeypatch):
-    """To within a small share of the way that another seed's weights lie off."""
+    """To within a small share of the way that another seed's weights lie off, beyond what a repeat differs by."""
     replayed = flat(train(0))
     monkeypatch.setattr(loop, "Replay", lambda optimisers: None)
-    usual, other = flat(train(0)), flat(train(1))
-    assert (replayed - usual).norm() < 0.05 * (other - usual).norm()
+    usual, repeat, other = (flat(train(seed)) for seed in (0, 0, 1))
+    error, noise, scale = (float((weights - usual).norm()) for weights in (replayed, repeat, other))
+    print(error / scale, noise / scale)
+    assert error < 0.05 * scale + 1.5 * noise < 0.8 * scale
 
 
 def flat(network):

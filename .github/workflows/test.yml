@@ -9,9 +9,6 @@ jobs:
   test:
     runs-on: ubuntu-latest
     timeout-minutes: 90
-    strategy:
-      matrix:
-        python: ["3.11", "3.14"]
     steps:
       - uses: actions/checkout@v4
         with:
@@ -19,7 +16,7 @@ jobs:
           fetch-depth: 0  # the upgrade tests run the first release
       - uses: actions/setup-python@v5
         with:
-          python-version: ${{ matrix.python }}
+          python-version-file: .python-version
           cache: pip
           cache-dependency-path: requirements.lock
       - uses: mamba-org/setup-micromamba@v2

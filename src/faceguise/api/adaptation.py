@@ -152,7 +152,7 @@ class Lessons:
     targets: torch.Tensor
 
     @classmethod
-    def of(cls, faces: FaceSet, network: Tunable) -> "Lessons":
+    def of(cls, faces: FaceSet, network: Tunable) -> Lessons:
         plain = faces.where(variant=PLAIN)
         own = _embeddings(network, plain)
         means = pd.DataFrame(own).groupby(plain.table.person).mean().drop("", errors="ignore")

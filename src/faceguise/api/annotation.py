@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 KNOWN, UNKNOWN = (0, 128, 0), (178, 34, 34)
 
 
-def annotate(image: np.ndarray, matches: Iterable["Match"]) -> None:
+def annotate(image: np.ndarray, matches: Iterable[Match]) -> None:
     """Draws on `image` itself."""
     unit = max(1, min(image.shape[:2]) // 200)
     for match in matches:
@@ -51,6 +51,6 @@ def _missing(font_file: str, name: str) -> set[str]:
 
     try:
         font = FT2Font(font_file)
-    except (RuntimeError, OSError):
+    except RuntimeError, OSError:
         return set(name)
     return {letter for letter in name if not font.get_char_index(ord(letter))}

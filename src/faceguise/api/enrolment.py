@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -31,7 +30,6 @@ from faceguise.synthesis.photos import paint_faces
 DEFAULT_VARIANTS = ("mask", "sunglasses")
 COPIES = 4
 NO_STRANGER = "an enrolled person"
-Name = TypeVar("Name", str, str | Path)
 EmbedderChoice = str | Path | EmbedderSettings
 
 
@@ -43,7 +41,7 @@ def embedder_settings(choice: EmbedderChoice | None) -> EmbedderSettings:
     return settings.model_copy(update={"source": str(path.resolve())}) if path.is_file() else settings
 
 
-def _listed(one_or_more: Name | Sequence[Name]) -> Sequence[Name]:
+def _listed[Name: (str, str | Path)](one_or_more: Name | Sequence[Name]) -> Sequence[Name]:
     return [one_or_more] if isinstance(one_or_more, str | Path) else one_or_more
 
 

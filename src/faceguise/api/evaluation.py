@@ -37,7 +37,7 @@ class Searched:
     accepted: np.ndarray
     skipped: list[dict[str, str]] = field(default_factory=list)
 
-    def __getitem__(self, chosen: np.ndarray) -> "Searched":
+    def __getitem__(self, chosen: np.ndarray) -> Searched:
         rows = np.arange(len(self.photos))[chosen]
         return Searched([self.photos[row] for row in rows], self.scores[rows], self.truth[rows], self.accepted[rows])
 

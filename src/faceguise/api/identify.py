@@ -104,8 +104,7 @@ class Identifier:
             except UnusablePhoto as error:
                 return file, UnusablePhoto(str(error))  # a fresh one, whose traceback holds no pixels
 
-        looked = thread_map(look, files)
-        while batch := list(itertools.islice(looked, _BATCH)):
+        for batch in itertools.batched(thread_map(look, files), _BATCH, strict=False):
             for (file, _), matches in zip(batch, self._match([found for _, found in batch]), strict=True):
                 yield from (replace(match, source=file.source) for match in matches)
                 try:

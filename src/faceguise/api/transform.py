@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,8 +14,6 @@ from faceguise.core.names import variant_name
 from faceguise.errors import FaceguiseError
 from faceguise.faces.geometry import TEMPLATE, TYPICAL_LANDMARKS
 from faceguise.synthesis.painter import Painter, paint_crop, plan
-
-Picture = TypeVar("Picture", Image.Image, np.ndarray, torch.Tensor)
 
 
 class RandomVariant:
@@ -46,7 +44,9 @@ class RandomVariant:
         """Each worker process opens the model for itself."""
         return {name: value for name, value in vars(self).items() if name != "_painters"}
 
-    def __call__(self, picture: Picture, landmarks: np.ndarray | None = None) -> Picture:
+    def __call__[Picture: (Image.Image, np.ndarray, torch.Tensor)](
+        self, picture: Picture, landmarks: np.ndarray | None = None
+    ) -> Picture:
         chance, seed = torch.rand(()).item(), int(torch.randint(2**31, ()))
         if chance >= self.p:
             return picture

@@ -237,7 +237,7 @@ def _gallery(given: Path) -> Path:
     return gallery
 
 
-def _embedder(source: str | None, options: list[str] | None) -> "EmbedderSettings | None":
+def _embedder(source: str | None, options: list[str] | None) -> EmbedderSettings | None:
     from faceguise.recognition.embedders import EmbedderSettings
     from faceguise.workspace.params import validated
 

@@ -12,16 +12,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import cloudpickle
 import threadpoolctl
 
 from faceguise.core import progress, ranks
 from faceguise.errors import FaceguiseError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def cores() -> int:
@@ -34,7 +31,7 @@ def cores() -> int:
     return asked or available
 
 
-def thread_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def thread_map[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map` on every core, in order, with only a few results in memory at once."""
     workers = cores()
     with ThreadPoolExecutor(workers) as pool:
@@ -48,7 +45,7 @@ def thread_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterato
 
 
 @dataclass(frozen=True)
-class Task(Generic[Result]):
+class Task[Result]:
     """Work that needs no other task."""
 
     call: Callable[[], Result]
@@ -56,7 +53,7 @@ class Task(Generic[Result]):
     multithreaded: bool = False  # it fills the machine by itself
 
 
-def run_tasks(tasks: Sequence[Task[Result]], label: str, most_workers: int | None = None) -> list[Result]:
+def run_tasks[Result](tasks: Sequence[Task[Result]], label: str, most_workers: int | None = None) -> list[Result]:
     """Each task's result, in order. Single-threaded tasks get a process per core, and the others take turns."""
     small = [number for number, task in enumerate(tasks) if not task.multithreaded]
     small.sort(key=lambda number: -tasks[number].length)
@@ -68,7 +65,7 @@ def run_tasks(tasks: Sequence[Task[Result]], label: str, most_workers: int | Non
     return [results[number] if number in results else task.call() for number, task in enumerate(tasks)]
 
 
-def _in_processes(calls: Sequence[Callable[[], Result]], workers: int, label: str) -> list[Result]:
+def _in_processes[Result](calls: Sequence[Callable[[], Result]], workers: int, label: str) -> list[Result]:
     context = multiprocessing.get_context(_start_method())
     stop = context.RawValue(ctypes.c_bool)  # no lock, which a killed worker could take with it
     with ProcessPoolExecutor(workers, context, _start_worker, (os.getpid(), stop)) as pool:

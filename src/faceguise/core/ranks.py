@@ -4,10 +4,7 @@ import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any
 
 
 def rank() -> int:
@@ -53,7 +50,7 @@ def group() -> Any:
     return torch.distributed
 
 
-def gathered(value: Result) -> list[Result]:
+def gathered[Result](value: Result) -> list[Result]:
     """Every rank's `value`, in order of rank."""
     if world_size() == 1:
         return [value]
@@ -62,7 +59,7 @@ def gathered(value: Result) -> list[Result]:
     return values
 
 
-def spread(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def spread[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map`, with the items dealt out to the ranks. Every rank receives every result, in order."""
     remaining = iter(items)
     while dealt := list(itertools.islice(remaining, world_size())):

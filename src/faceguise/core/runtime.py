@@ -65,7 +65,7 @@ class Session:
 
 
 def write_onnx(
-    network: "torch.nn.Module",
+    network: torch.nn.Module,
     inputs: Mapping[str, np.ndarray],
     outputs: Sequence[str],
     path: Path,

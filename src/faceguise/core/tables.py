@@ -47,4 +47,4 @@ def markdown_table(rows: Sequence[Mapping[str, Any]]) -> str:
 def text_table(rows: Sequence[Mapping[str, Any]]) -> str:
     lines = [list(rows[0]), *([cell(value) for value in row.values()] for row in rows)]
     widths = [min(max(map(len, column)), 40) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return "\n".join("  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines)

@@ -39,7 +39,7 @@ class Arm:
     faces: FaceSet
     augment: Augment = POOL_JITTER
 
-    def same_recipe(self, other: "Arm") -> bool:
+    def same_recipe(self, other: Arm) -> bool:
         return self.augment == other.augment and self.faces.table.id.equals(other.faces.table.id)
 
 

@@ -19,7 +19,7 @@ class Outcomes:
     correct: dict[str, np.ndarray]  # by arm: a row per seed, a column per probe
 
     @classmethod
-    def of(cls, records: Sequence[ArmRecord]) -> "Outcomes":
+    def of(cls, records: Sequence[ArmRecord]) -> Outcomes:
         """With the controls first."""
         correct = {record.name: record.correct for record in records}
         controls = {name: correct[name] for name in CONTROLS if name in correct}
@@ -28,7 +28,7 @@ class Outcomes:
     def __len__(self) -> int:
         return len(self.probes)
 
-    def __getitem__(self, chosen: pd.Series) -> "Outcomes":
+    def __getitem__(self, chosen: pd.Series) -> Outcomes:
         columns = chosen.to_numpy(bool)
         return Outcomes(self.probes[columns], {arm: rows[:, columns] for arm, rows in self.correct.items()})
 
@@ -45,11 +45,11 @@ class Outcomes:
         return [arm for arm in self.correct if arm not in CONTROLS]
 
     @property
-    def plain(self) -> "Outcomes":
+    def plain(self) -> Outcomes:
         return self[self.probes.variant == PLAIN]
 
     @property
-    def variants(self) -> "Outcomes":
+    def variants(self) -> Outcomes:
         return self[self.probes.variant != PLAIN]
 
     def mean(self, arm: str) -> float:

@@ -38,7 +38,7 @@ class Evaluator:
     @classmethod
     def of(
         cls, split: Split, role: Literal["validation", "enrolled"], settings: QualitySettings, cache: Path | None = None
-    ) -> "Evaluator":
+    ) -> Evaluator:
         plain, probes = split.sources.where(role=role), split.probes.where(role=role)
         return cls(TrainingData.of(split), plain, probes, settings, role == "validation", cache)
 
@@ -54,7 +54,7 @@ class Evaluator:
             return Features(self.settings.features, self.settings.quick_side, self.cache, normalised=True)
         return Features(self.settings.features, self.settings.side, self.cache)
 
-    def among(self, people: Collection[str]) -> "Evaluator":
+    def among(self, people: Collection[str]) -> Evaluator:
         return replace(self, plain=self.plain.where(person=list(people)), probes=self.probes.where(person=list(people)))
 
     def is_simulated(self, variant: str) -> bool:

@@ -25,7 +25,7 @@ class FaceCrop:
     scene: np.ndarray  # the whole photo, tiny
 
     @classmethod
-    def of(cls, photo: np.ndarray, face: Face, crop: Crop, size: int) -> "FaceCrop":
+    def of(cls, photo: np.ndarray, face: Face, crop: Crop, size: int) -> FaceCrop:
         frame = face.frame(crop)
         return cls(cut(photo, frame, size), face.landmarks_in(frame), resize(photo, 16))
 

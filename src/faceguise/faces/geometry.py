@@ -39,7 +39,7 @@ class Face:
         width, height = self.box[2:] - self.box[:2]
         return float(width if self.turns % 2 else height)
 
-    def turned_back(self, turns: int, shape: tuple[int, ...]) -> "Face":
+    def turned_back(self, turns: int, shape: tuple[int, ...]) -> Face:
         """This face, found in `np.rot90(photo, turns)` of this `shape`, in the photo itself."""
         axes, centre = _quarter_turns(turns), np.array(shape[1::-1]) / 2
         matrix = np.column_stack([axes, np.abs(axes) @ centre - axes @ centre])
@@ -51,7 +51,7 @@ class Face:
         """A given crop in which the detector sees nothing like a face."""
         return self.confidence < 0.02
 
-    def surroundings(self, photo: np.ndarray) -> tuple[np.ndarray, "Face"]:
+    def surroundings(self, photo: np.ndarray) -> tuple[np.ndarray, Face]:
         """The part of the photo around this face, and the face within it."""
         reach = (self.box[2:] - self.box[:2]).max() * 0.6
         left, top, right, bottom = bounds(self.box.reshape(2, 2) + np.array([[-reach], [reach]]), photo.shape)
@@ -75,7 +75,7 @@ class Face:
         return np.column_stack([axes, (self.box[:2] + self.box[2:] - axes.sum(1)) / 2])
 
     @classmethod
-    def of_crop(cls, size: int, landmarks: np.ndarray) -> "Face":
+    def of_crop(cls, size: int, landmarks: np.ndarray) -> Face:
         """The face in a box crop, whose landmarks are fractions of it."""
         half = np.array([-1, -1, 1, 1]) * size / 2
         return cls(size / 2 + half / (1 + BOX_MARGIN), landmarks * size, 1, size / 2 + half)

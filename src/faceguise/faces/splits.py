@@ -114,15 +114,15 @@ class Split:
     missed: pd.DataFrame = field(default_factory=_no_probes)  # probes with no face found, which count as wrong
 
     @classmethod
-    def of(cls, faces: FaceSet) -> "Split":
+    def of(cls, faces: FaceSet) -> Split:
         return cls(faces.where(use="train"), faces.where(use="probe"), faces.where(use="unused"))
 
     @classmethod
-    def open(cls, folder: Path) -> "Split":
+    def open(cls, folder: Path) -> Split:
         split = cls.of(FaceSet.open(folder))
         return replace(split, missed=pd.DataFrame(read_json(folder / MISSED_FILE), columns=PROBE_COLUMNS))
 
-    def probing(self, role: str) -> "Split":
+    def probing(self, role: str) -> Split:
         """The same split, with only the probes of people in this role."""
         return replace(self, probes=self.probes.where(role=role), missed=self.missed[self.missed.role == role])
 

@@ -31,7 +31,7 @@ class FaceSet:
     shards: Sequence[np.ndarray]
 
     @classmethod
-    def open(cls, folder: Path) -> "FaceSet":
+    def open(cls, folder: Path) -> FaceSet:
         if not (folder / "format.json").exists():
             raise FaceguiseError(f"{folder} does not exist yet. Run `dvc repro` first.")
         header = read_json(folder / "format.json")
@@ -40,11 +40,11 @@ class FaceSet:
         return cls(pd.read_parquet(folder / "table.parquet"), [np.load(path, mmap_mode="r") for path in paths])
 
     @classmethod
-    def of(cls, images: np.ndarray, table: pd.DataFrame) -> "FaceSet":
+    def of(cls, images: np.ndarray, table: pd.DataFrame) -> FaceSet:
         return cls(table.reset_index(drop=True).assign(shard=0, slot=np.arange(len(images))), [images])
 
     @classmethod
-    def join(cls, sets: Sequence["FaceSet"]) -> "FaceSet":
+    def join(cls, sets: Sequence[FaceSet]) -> FaceSet:
         tables, shards = [], list[np.ndarray]()
         for faces in [faces for faces in sets if len(faces)] or sets[:1]:
             tables.append(faces.table.assign(shard=faces.table.shard + len(shards)))
@@ -59,25 +59,25 @@ class FaceSet:
     def __len__(self) -> int:
         return len(self.table)
 
-    def __getitem__(self, rows: Any) -> "FaceSet":
+    def __getitem__(self, rows: Any) -> FaceSet:
         """Select by a boolean mask, a slice or positions."""
         positions = rows if isinstance(rows, slice) else np.asarray(rows, None if len(rows) else int)
         return FaceSet(self.table.iloc[positions].reset_index(drop=True), self.shards)
 
-    def where(self, **wanted: str | bool | Sequence[str]) -> "FaceSet":
+    def where(self, **wanted: str | bool | Sequence[str]) -> FaceSet:
         mask = np.ones(len(self), bool)
         for column, value in wanted.items():
             mask &= self.table[column].isin([value] if isinstance(value, str | bool) else value).to_numpy()
         return self[mask]
 
-    def assign(self, **columns: Any) -> "FaceSet":
+    def assign(self, **columns: Any) -> FaceSet:
         return FaceSet(self.table.assign(**columns), self.shards)
 
-    def sample(self, count: int, seed: int = 0) -> "FaceSet":
+    def sample(self, count: int, seed: int = 0) -> FaceSet:
         """At most `count` rows, in their own order."""
         return self[np.sort(np.random.default_rng(seed).permutation(len(self))[:count])]
 
-    def batches(self, size: int) -> Iterator["FaceSet"]:
+    def batches(self, size: int) -> Iterator[FaceSet]:
         return (self[start : start + size] for start in range(0, len(self), size))
 
     def images(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:

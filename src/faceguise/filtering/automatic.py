@@ -45,7 +45,7 @@ class Filter:
     first_judge: Recogniser
 
     @classmethod
-    def fit(cls, data: TrainingData, settings: FilterSettings, seed: int) -> "Filter":
+    def fit(cls, data: TrainingData, settings: FilterSettings, seed: int) -> Filter:
         return cls(data, settings, seed, _fit_judge(settings.judge, seed, _known_faces(data)))
 
     def __call__(self, pool: FaceSet) -> pd.DataFrame:

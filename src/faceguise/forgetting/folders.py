@@ -93,7 +93,7 @@ def _remove_embeddings(gallery: Path, person: str) -> None:
 def _of_record(workspace: Workspace, folder: Path, person: str) -> list[Trace]:
     try:
         record = Record.load(folder)
-    except (FaceguiseError, ValueError, AttributeError):  # another program's file of that name
+    except FaceguiseError, ValueError, AttributeError:  # another program's file of that name
         return []
     pictures = [path for path in folder.glob("*.png") if origin_of(path)]
     if person not in record.people:

@@ -84,16 +84,16 @@ class Estimate:
     people: int  # in the smallest group that it rests on
 
     @classmethod
-    def mean(cls, estimates: Sequence["Estimate"]) -> "Estimate":
+    def mean(cls, estimates: Sequence[Estimate]) -> Estimate:
         without_each = np.mean([estimate.without_each for estimate in estimates], 0).tolist()
         value = float(np.mean([estimate.value for estimate in estimates]))
         return cls(value, without_each, min(estimate.people for estimate in estimates))
 
-    def is_below(self, other: "Estimate") -> bool:
+    def is_below(self, other: Estimate) -> bool:
         """Whether it is lower by more than noise."""
         return other.value - self.value > self.noise_against(other)
 
-    def noise_against(self, other: "Estimate") -> float:
+    def noise_against(self, other: Estimate) -> float:
         """Half the width of the 95% interval of their difference."""
         differences = np.subtract(self.without_each, other.without_each)
         if not np.isfinite(differences).all():

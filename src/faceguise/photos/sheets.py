@@ -42,7 +42,7 @@ def read_header(path: Path, key: str) -> list[str]:
     """Its columns, or none if it is no sheet with a `key` column."""
     try:
         return _find_header(path, _lines(path), key, {})[2]
-    except (FaceguiseError, csv.Error):
+    except FaceguiseError, csv.Error:
         return []
 
 

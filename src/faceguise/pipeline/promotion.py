@@ -131,7 +131,7 @@ def _was_measured(tracker: Tracker, version: Any, variant: str) -> bool:
     return has_kid and "KID against real" in (version.description or "")
 
 
-def offer_embedder(tracker: Tracker, record: "AdapterRecord", folder: Path) -> None:
+def offer_embedder(tracker: Tracker, record: AdapterRecord, folder: Path) -> None:
     """Register an adapted embedder. Only real disguises can rank two, so a later one stays a challenger."""
     model, onnx = Registered.of(tracker, "embedder"), folder / EMBEDDER_FILE
     run = tracker.log(record, None, {"data_hash": record.details.data_hash})

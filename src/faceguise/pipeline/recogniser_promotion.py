@@ -38,7 +38,7 @@ class Evidence(BaseModel):
     correct: list[list[float]]
 
     @classmethod
-    def of(cls, outcomes: Outcomes, arm: str, data_hash: str, people: list[str]) -> "Evidence":
+    def of(cls, outcomes: Outcomes, arm: str, data_hash: str, people: list[str]) -> Evidence:
         probes = outcomes.probes
         columns = {
             "source": [digest(source, person) for source, person in zip(probes.source, probes.person, strict=True)],
@@ -53,7 +53,7 @@ class Evidence(BaseModel):
     def measured(self) -> bool:
         return any(variant != PLAIN for variant in self.probes["variant"])
 
-    def beside(self, holder: "Evidence") -> Outcomes:
+    def beside(self, holder: Evidence) -> Outcomes:
         """The probes of both, with as many seeds as both have."""
         ours, theirs = (pd.DataFrame(side.probes, dtype=str).reset_index() for side in (self, holder))
         shared = ours.merge(theirs, on=["source", "person", "variant"], suffixes=("_new", "_holder"))

@@ -41,7 +41,7 @@ class Step:
         return CONTROLS if self.name == CONTROLS else f"{self.stage}@{self.name}"
 
     @property
-    def earlier(self) -> list["Step"]:
+    def earlier(self) -> list[Step]:
         stages = [] if self.name == CONTROLS else itertools.takewhile(self.stage.__ne__, OUTPUTS)
         return [Step(stage, self.name) for stage in stages]
 

@@ -40,7 +40,7 @@ class EmbedderSettings(Settings):
     channels: Literal["rgb", "bgr"] = Field("rgb", description="The order of its colours")
     border: Literal["black", "repeated"] = Field("black", description="What an aligned crop has beyond the photo")
 
-    def only_source(self, **known: Any) -> "EmbedderSettings":
+    def only_source(self, **known: Any) -> EmbedderSettings:
         """For a file whose preprocessing is known."""
         return EmbedderSettings(source=self.source, border=self.border, **known)
 

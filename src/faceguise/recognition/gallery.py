@@ -54,10 +54,10 @@ class Gallery:
     strangers: np.ndarray | None = None  # embeddings of people who must not be named
 
     @classmethod
-    def of(cls, person: Iterable[str], variant: Iterable[str], rows: np.ndarray) -> "Gallery":
+    def of(cls, person: Iterable[str], variant: Iterable[str], rows: np.ndarray) -> Gallery:
         return cls(np.array(list(person), object), np.array(list(variant), object), rows.astype(np.float32), {})
 
-    def made_by(self, embedder: Embedder) -> "Gallery":
+    def made_by(self, embedder: Embedder) -> Gallery:
         described = {"identity": embedder.identity, "settings": embedder.settings.model_dump()}
         return replace(self, embedder=described | {"cautious_threshold": embedder.cautious_threshold})
 
@@ -65,15 +65,15 @@ class Gallery:
     def people(self) -> list[str]:
         return sorted(set(self.person))
 
-    def without(self, people: Collection[str]) -> "Gallery":
+    def without(self, people: Collection[str]) -> Gallery:
         keep = ~pd.Series(self.person).isin(people).to_numpy()
         files = {person: hashes for person, hashes in self.files.items() if person not in people}
         return replace(self.keeping(keep), files=files)
 
-    def keeping(self, rows: np.ndarray) -> "Gallery":
+    def keeping(self, rows: np.ndarray) -> Gallery:
         return replace(self, person=self.person[rows], variant=self.variant[rows], embeddings=self.embeddings[rows])
 
-    def plus(self, other: "Gallery") -> "Gallery":
+    def plus(self, other: Gallery) -> Gallery:
         """Enrolling a photo twice changes nothing."""
         known = {(person, row.tobytes()) for person, row in zip(self.person, self.embeddings, strict=True)}
         new = [(person, row.tobytes()) not in known for person, row in zip(other.person, other.embeddings, strict=True)]
@@ -84,7 +84,7 @@ class Gallery:
             embeddings=np.concatenate([self.embeddings, other.embeddings[new]]),
         ).with_files((person, file) for person, hashes in other.files.items() for file in hashes)
 
-    def with_files(self, enrolled: Iterable[tuple[str, str]]) -> "Gallery":
+    def with_files(self, enrolled: Iterable[tuple[str, str]]) -> Gallery:
         """Note pairs of a person and a file's hash."""
         files = {person: set(self.files.get(person, ())) for person in self.people}
         for person, file in enrolled:
@@ -92,7 +92,7 @@ class Gallery:
                 files[person].add(file)
         return replace(self, files={person: sorted(hashes) for person, hashes in files.items() if hashes})
 
-    def with_strangers(self, rows: np.ndarray) -> "Gallery":
+    def with_strangers(self, rows: np.ndarray) -> Gallery:
         earlier = rows[:0] if self.strangers is None else self.strangers
         return replace(self, strangers=np.unique(np.concatenate([earlier, rows]), axis=0))
 
@@ -151,7 +151,7 @@ class Gallery:
             draft.write_bytes(content)
 
     @classmethod
-    def load(cls, path: Path) -> "Gallery":
+    def load(cls, path: Path) -> Gallery:
         try:
             with safetensors.safe_open(path, "numpy") as file:
                 header = json.loads((file.metadata() or {}).get("faceguise", "{}"))

@@ -25,7 +25,7 @@ class ImageInput:
     bgr: bool = False
 
     @classmethod
-    def of(cls, graph: onnx.GraphProto, path: Path, size: int | None) -> "ImageInput":
+    def of(cls, graph: onnx.GraphProto, path: Path, size: int | None) -> ImageInput:
         """What the graph itself tells. `size` is for sides that it leaves free."""
         weights = {tensor.name for tensor in graph.initializer}  # old exporters list them as inputs too
         inputs = [value for value in graph.input if value.name not in weights]

@@ -1,17 +1,16 @@
 """The adversarial losses that several methods share."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeVar
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-Module = TypeVar("Module", bound=nn.Module)
 GanLoss = Literal["least-squares", "log"]
 
 
-def initialise(network: Module) -> Module:
+def initialise[Module: nn.Module](network: Module) -> Module:
     """Weights with a deviation of 0.02, as in DCGAN and its heirs."""
     for layer in network.modules():
         if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d | nn.Linear | nn.Embedding):

@@ -27,7 +27,7 @@ def style_of(seed: int, size: int) -> np.ndarray:
     return np.random.default_rng(seed).standard_normal(size, np.float32)
 
 
-def write_generator(generator: "Generator", path: Path, crop: Crop, samples: np.ndarray, **metadata: Any) -> float:
+def write_generator(generator: Generator, path: Path, crop: Crop, samples: np.ndarray, **metadata: Any) -> float:
     """Export, and return how far ONNX Runtime is from PyTorch on `samples`, at two sizes and batch sizes."""
     import torch
 

@@ -32,7 +32,7 @@ class TrainingData:
     training: FaceSet
 
     @classmethod
-    def of(cls, split: Split) -> "TrainingData":
+    def of(cls, split: Split) -> TrainingData:
         return cls(split.training)
 
     @property

@@ -97,7 +97,7 @@ def recogniser_card(
     return _card(name, facts)
 
 
-def embedder_card(name: str, record: "AdapterRecord", tracker: Tracker) -> str:
+def embedder_card(name: str, record: AdapterRecord, tracker: Tracker) -> str:
     facts = {
         "Base": record.params["embedder"],
         "Variants": ", ".join(sorted(set(record.params["variants"]))),

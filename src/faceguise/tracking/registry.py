@@ -33,18 +33,18 @@ class Registered:
     name: str
 
     @classmethod
-    def of(cls, tracker: Tracker, subject: str) -> "Registered":
+    def of(cls, tracker: Tracker, subject: str) -> Registered:
         return cls(tracker, f"{tracker.settings.name}-{safe_key(re.sub('[/ ]', '_', subject))}")
 
     @classmethod
-    def named(cls, tracker: Tracker, name: str) -> "Registered":
+    def named(cls, tracker: Tracker, name: str) -> Registered:
         """One that exists."""
         if name not in (names := sorted(found.name for found in mlflow.search_registered_models())):
             raise FaceguiseError(f"The registry has no model {name!r}. Its models: {', '.join(names) or 'none yet'}.")
         return cls(tracker, name)
 
     @classmethod
-    def all_versions(cls, tracker: Tracker) -> list[tuple["Registered", Any]]:
+    def all_versions(cls, tracker: Tracker) -> list[tuple[Registered, Any]]:
         return [(cls(tracker, version.name), version) for version in mlflow.search_model_versions()]
 
     def _model(self) -> Any:

@@ -47,7 +47,7 @@ class Tracker:
 
     @classmethod
     @contextmanager
-    def open(cls, workspace: Workspace) -> Iterator["Tracker"]:
+    def open(cls, workspace: Workspace) -> Iterator[Tracker]:
         """Held under a lock, since processes that create the SQLite store together crash."""
         uri = tracking_uri(workspace)
         settings = (

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -27,7 +27,6 @@ from faceguise.metrics.intervals import Estimate
 from faceguise.training.checkpoints import read_checkpoint, write_checkpoint
 from faceguise.training.replay import Replay
 
-Product = TypeVar("Product", bound=nn.Module)
 # An optimiser, and the named losses whose sum it should lower next.
 Update = tuple[Optimizer, dict[str, Tensor]]
 
@@ -48,7 +47,7 @@ def constant(progress: float) -> float:
 
 
 @dataclass
-class Job(Generic[Product]):
+class Job[Product: nn.Module]:
     """What to train. `step` is told the progress from 0 to 1, and each update is applied as it is yielded."""
 
     product: Product  # the network that is kept
@@ -88,13 +87,13 @@ class History:
         self.curves.setdefault(name, []).append((self.step, value))
 
 
-def fit(build: Callable[[], Job[Product]], run: Run) -> tuple[Product, History]:
+def fit[Product: nn.Module](build: Callable[[], Job[Product]], run: Run) -> tuple[Product, History]:
     """Train the job that `build` makes. The last checkpoint is kept, unless one validates better by more than noise."""
     with torch_threads(cores() if run.large else 1):
         return _train(build, run)
 
 
-def _train(build: Callable[[], Job[Product]], run: Run) -> tuple[Product, History]:
+def _train[Product: nn.Module](build: Callable[[], Job[Product]], run: Run) -> tuple[Product, History]:
     started = time.monotonic()
     torch.manual_seed(run.seed)
     job = build()

@@ -138,7 +138,7 @@ class Search:
             score = self.objective(values, watch)
         except TrainingFailed as error:
             raise _stopped(trial, str(error)) from None
-        except (FaceguiseError, OSError, KeyboardInterrupt):  # no fault of these values, so they get another turn
+        except FaceguiseError, OSError, KeyboardInterrupt:  # no fault of these values, so they get another turn
             self._enqueue(self.study, values, current)
             raise
         say(f"Trial {trial.number}: {self.objective.measure} {score:.4f} with {describe(values)}")

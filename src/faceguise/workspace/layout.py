@@ -12,14 +12,14 @@ class Workspace:
     root: Path
 
     @classmethod
-    def find(cls) -> "Workspace":
+    def find(cls) -> Workspace:
         """The one that the current folder is in."""
         if workspace := cls.nearest():
             return workspace
         raise FaceguiseError("This is not a faceguise workspace. Go to one, or make one with `faceguise init DIR`.")
 
     @classmethod
-    def nearest(cls) -> "Workspace | None":
+    def nearest(cls) -> Workspace | None:
         folders = (Path.cwd(), *Path.cwd().parents)
         return next((cls(f) for f in folders if (f / "params.yaml").is_file() and (f / "dvc.yaml").is_file()), None)
 

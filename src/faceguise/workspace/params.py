@@ -6,7 +6,7 @@ import io
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, YAMLError
@@ -15,7 +15,6 @@ from faceguise.core.names import variant_name
 from faceguise.errors import FaceguiseError
 from faceguise.files import locked, read_user_text, write_text
 
-Block = TypeVar("Block", bound=BaseModel)
 MAX_PARAMS_BYTES = 2**20
 
 
@@ -24,10 +23,10 @@ class Params:
     values: dict[str, Any]
 
     @classmethod
-    def read(cls, path: Path) -> "Params":
+    def read(cls, path: Path) -> Params:
         return cls(_parse(YAML(typ="safe"), path))
 
-    def block(self, key: str, kind: type[Block]) -> Block:
+    def block[Block: BaseModel](self, key: str, kind: type[Block]) -> Block:
         """The block at a dotted `key`. A missing one means all defaults."""
         return validated(kind, self.get(key) or {}, key)
 
@@ -37,7 +36,7 @@ class Params:
             value = value.get(part) if isinstance(value, dict) else None
         return value
 
-    def changed(self, changes: Mapping[str, Any]) -> "Params":
+    def changed(self, changes: Mapping[str, Any]) -> Params:
         values = copy.deepcopy(self.values)
         _assign(values, changes)
         return Params(values)
@@ -64,7 +63,7 @@ class Params:
         return list(self.values.get("studies") or {})
 
 
-def validated(kind: type[Block], values: Any, key: str = "", origin: str = "params.yaml") -> Block:
+def validated[Block: BaseModel](kind: type[Block], values: Any, key: str = "", origin: str = "params.yaml") -> Block:
     try:
         return kind.model_validate(values)
     except ValidationError as error:

@@ -38,7 +38,7 @@ class Revision:
     changed: list[str]  # inputs that differ from it, as under `dvc exp run -S`
 
     @classmethod
-    def of(cls, workspace: Workspace) -> "Revision":
+    def of(cls, workspace: Workspace) -> Revision:
         try:
             commit = run(workspace, ["git", "rev-parse", "HEAD"], capture=True).strip()
         except FaceguiseError:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeVar
 
 import pandas as pd
 from pydantic import BaseModel
@@ -20,8 +19,6 @@ from faceguise.filtering.verdicts import KEPT, Verdicts
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params
 
-Kind = TypeVar("Kind", bound=Record)
-
 FILTERED, REVIEWED = "-filtered", "-reviewed"
 SCORES_FILE = "scores.parquet"
 
@@ -35,7 +32,7 @@ class Preparation(BaseModel):
     crop: Crop
 
     @classmethod
-    def of(cls, workspace: Workspace) -> "Preparation":
+    def of(cls, workspace: Workspace) -> Preparation:
         return cls.model_validate(read_json(workspace.faces / "about.json"))
 
     def save(self, workspace: Workspace) -> None:
@@ -46,7 +43,9 @@ def split_of(workspace: Workspace) -> Split:
     return Split.open(workspace.faces)
 
 
-def _records(workspace: Workspace, kind: type[Kind], output: str, names: Iterable[str]) -> dict[Path, Kind]:
+def _records[Kind: Record](
+    workspace: Workspace, kind: type[Kind], output: str, names: Iterable[str]
+) -> dict[Path, Kind]:
     return {folder: record for name in names for folder, record in kind.under(workspace.output(output, name)).items()}
 
 

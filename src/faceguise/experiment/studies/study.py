@@ -27,7 +27,7 @@ STUDIES = ("cyclegan", "pix2pix", "mask_autoencoder", "dcgan")
 class Study(Settings):
     """Named after the method whose generators and pool it examines."""
 
-    def run(self, context: "StudyContext") -> Tables:
+    def run(self, context: StudyContext) -> Tables:
         raise NotImplementedError
 
 

@@ -52,7 +52,7 @@ class Pose:
     nose: float  # the nose's height, which moves as the head nods
 
     @classmethod
-    def of(cls, landmarks: np.ndarray) -> "Pose":
+    def of(cls, landmarks: np.ndarray) -> Pose:
         # Points are complex numbers, so dividing by `right` turns the head upright.
         left_eye, right_eye, nose, left_mouth, right_mouth = (complex(x, y) for x, y in landmarks.tolist())
         eyes, mouth = (left_eye + right_eye) / 2, (left_mouth + right_mouth) / 2

@@ -33,7 +33,7 @@ class Pairs:
         return from_pixels(self._rows[chosen]), self._anchors[chosen]
 
     @classmethod
-    def drawn(cls, plain: FaceSet, variant: str, region: np.ndarray) -> "Pairs":
+    def drawn(cls, plain: FaceSet, variant: str, region: np.ndarray) -> Pairs:
         """Painted by the overlay: exact, but only as lifelike as its drawings."""
         faces, rows = plain[np.resize(np.random.default_rng(0).permutation(len(plain)), _most(plain))], []
         for seed, (image, landmarks) in enumerate(zip(faces.images(), faces.landmarks, strict=True)):
@@ -43,7 +43,7 @@ class Pairs:
         return cls(rows, faces.landmarks)
 
     @classmethod
-    def transplanted(cls, hosts: FaceSet, givers: FaceSet, region: np.ndarray, hosts_wear: bool) -> "Pairs":
+    def transplanted(cls, hosts: FaceSet, givers: FaceSet, region: np.ndarray, hosts_wear: bool) -> Pairs:
         """Each host beside itself with the region of a giver in a like pose: rough, but one side is real."""
         hosts, givers, size = hosts.sample(_most(hosts)), givers.sample(_most(givers)), hosts.size
         giver_images, poses, people = givers.images(), givers.landmarks, givers.table.person.to_numpy(str)
