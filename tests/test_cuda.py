@@ -31,7 +31,6 @@ def assert_replay_changes_nothing(train, monkeypatch):
     monkeypatch.setattr(loop, "Replay", lambda optimisers: None)
     usual, repeat, other = (flat(train(seed)) for seed in (0, 0, 1))
     error, noise, scale = (float((weights - usual).norm()) for weights in (replayed, repeat, other))
-    print(error / scale, noise / scale)
     assert error < 0.05 * scale + 1.5 * noise < 0.8 * scale
 
 

@@ -29,6 +29,7 @@ RIVAL_PROMINENCE = 0.85
 
 class Network(Protocol):
     SURE: float  # a face that scores this much is upright
+    BEYOND_DOUBT: float  # and one that scores more needs no second look
 
     def find(self, image: np.ndarray, smallest_px: float) -> list[Face]: ...
 
@@ -37,6 +38,9 @@ class Network(Protocol):
 
     def describe(self, image: np.ndarray, box: np.ndarray) -> Face:
         """The face that roughly fills `box`."""
+
+    def refined(self, image: np.ndarray, face: Face) -> Face:
+        """With the best landmarks that it can give."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,10 @@ class Detector:
 
     def faces(self, image: np.ndarray, upright: bool = False) -> list[Face]:
         """Every face, the most prominent first. Unless it is known to be `upright`, the photo may lie on any side."""
-        return self._search(image, _smallest_px(image), upright)
+        return [
+            face if face.confidence > self.network.BEYOND_DOUBT else self.network.refined(image, face)
+            for face in self._search(image, _smallest_px(image), upright)
+        ]
 
     def main_face(self, image: np.ndarray) -> Face:
         """The face of the person whom the photo is of."""
@@ -57,7 +64,7 @@ class Detector:
             raise UnusablePhoto(NO_FACE)
         if len(faces) > 1 and _prominence(faces[1], image) > RIVAL_PROMINENCE * _prominence(faces[0], image):
             raise UnusablePhoto("several faces, none clearly the subject: crop it, or give its box in photos.csv")
-        return faces[0]
+        return self.network.refined(image, faces[0])  # always, since a gallery is made of these
 
     def face_in(self, image: np.ndarray, box: Box | None = None) -> Face:
         """Landmarks for a face whose box is known. With no box, the whole image is the face."""
@@ -68,7 +75,7 @@ class Detector:
         face = self.network.describe(image, corners)
         if face.confidence < 0.2:
             return Face(corners, corners[:2] + TYPICAL_LANDMARKS * size, face.confidence, corners)
-        return replace(face, given=corners)
+        return replace(self.network.refined(image, face), given=corners)
 
     def _search(self, image: np.ndarray, smallest_px: float, upright: bool) -> list[Face]:
         faces = self.network.find(image, smallest_px) or self.network.find_patiently(image, _smallest_px(image))

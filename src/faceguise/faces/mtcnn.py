@@ -54,7 +54,7 @@ def _convert(name: str, path: Path) -> None:
 
 
 class Mtcnn:
-    SURE = 0.999
+    SURE = BEYOND_DOUBT = 0.999
 
     def __init__(self) -> None:
         self._propose, self._refine, self._output = (_network(name) for name in ("PNet", "RNet", "ONet"))
@@ -77,6 +77,10 @@ class Mtcnn:
         )
         weights = scores**4 if scores.max() > 0.01 else None
         return Face(np.average(boxes, 0, weights), np.average(landmarks, 0, weights), float(scores.max()))
+
+    def refined(self, image: np.ndarray, face: Face) -> Face:
+        """Its last network has had a close look already."""
+        return face
 
     def _at_working_size(
         self, image: np.ndarray, smallest_px: float, search: Callable[[np.ndarray, float], list[Face]]

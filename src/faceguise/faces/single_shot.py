@@ -70,22 +70,22 @@ class SingleShot:
             if face.confidence > (self.THRESHOLDS.large if _is_large(face, image) else self.THRESHOLDS.small)
         ]
         boxes, scores = np.array([face.box for face in faces]), np.array([face.confidence for face in faces])
-        return [self._placed(image, faces[index]) for index in suppress(boxes, scores, 0, 0.3)] if faces else []
+        return [faces[index] for index in suppress(boxes, scores, 0, 0.3)] if faces else []
 
     def find_patiently(self, image: np.ndarray, smallest_px: float) -> list[Face]:
         whole = self._judge(image, frame_of(np.array([0, 0, *image.shape[1::-1]])), TIGHT_VIEWS)
         if whole.confidence > self.THRESHOLDS.filling:
-            return [self._placed(image, whole)]
+            return [whole]
         large = [face for face in self._candidates(image, smallest_px) if _is_large(face, image)]
         best = max(large, key=lambda face: face.confidence, default=None)
         if best and best.confidence > self.THRESHOLDS.alone:
-            return [self._placed(image, best)]
+            return [best]
         return self.find(brightened(image) if image.mean() < DARK else image, smallest_px)
 
     def describe(self, image: np.ndarray, box: np.ndarray) -> Face:
         rough = self._judge(image, frame_of(box), TIGHT_VIEWS)
         closer = self._judge(image, frame_of(squared(rough.box)), CLOSE_UPS)
-        return self._placed(image, max(rough, closer, key=lambda face: face.confidence))
+        return max(rough, closer, key=lambda face: face.confidence)
 
     def _candidates(self, image: np.ndarray, smallest_px: float) -> list[Face]:
         levels = [self._propose(image, scale) for scale in _scales(max(image.shape[:2]), smallest_px)]
@@ -106,8 +106,8 @@ class SingleShot:
         boxes, landmarks, scores = self._predict(level, PROPOSED)
         return (boxes - BORDER) / scale, (landmarks - BORDER) / scale, scores
 
-    def _placed(self, image: np.ndarray, face: Face) -> Face:
-        if self.ALIGNED_VIEW is None or not 0 < face.confidence <= self.BEYOND_DOUBT:
+    def refined(self, image: np.ndarray, face: Face) -> Face:
+        if self.ALIGNED_VIEW is None or not face.confidence:
             return face
         closer = self._judge(image, face.frame("aligned"), [self.ALIGNED_VIEW])
         return replace(face, landmarks=closer.landmarks) if closer.confidence else face
