@@ -6,7 +6,9 @@ DATA holds the unpacked sets: rmfrd/, mfr2/, faces/ (CMU), lfw-deepfunneled/ and
 import json
 import subprocess
 import tempfile
+import time
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +21,7 @@ from faceguise.api.enrolment import Enroller, embed_photos, embedder_settings
 from faceguise.api.evaluation import search_gallery
 from faceguise.core.tables import markdown_table
 from faceguise.faces.detector import load_detector
-from faceguise.photos.catalog import list_files
+from faceguise.photos.catalog import list_files, write_photos_csv
 from faceguise.photos.images import read_image, write_image
 from faceguise.photos.importer import labelled
 from faceguise.photos.sheets import write_sheet
@@ -88,6 +90,20 @@ def plain(data: Path, options: list[str] = typer.Argument(None)):
     with tempfile.TemporaryDirectory() as scratch:
         write_sheet(sheet := Path(scratch, "lfw.csv"), ["path", "person"], rows)
         print_audits(json.loads(faceguise("audit", sheet, "--per-person", 1, "--json", *(options or ()))))
+
+
+@app.command()
+def adapt(data: Path, out: Path):
+    """`faceguise adapt` on RMFRD's plain photos, with their names, and on one photo each of 700 of LFW's people."""
+    photos = [photo for photo in usable(data / "rmfrd") if photo.variant == "plain"]
+    in_mfr2 = {photo.person for photo in usable(data / "mfr2")}
+    photos += [photo for photo in lfw_people(data, 0, 700)[1] if photo.person.replace("_", "") not in in_mfr2]
+    write_photos_csv(
+        sheet := out / "photos.csv", [replace(photo, source=str(photo.path.resolve())) for photo in photos]
+    )
+    started = time.perf_counter()
+    faceguise("adapt", sheet, "--out", out)
+    print(f"{len(photos)} photos took {time.perf_counter() - started:.0f} s")
 
 
 @app.command()
