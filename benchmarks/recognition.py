@@ -24,7 +24,6 @@ from faceguise.faces.detector import load_detector
 from faceguise.photos.catalog import list_files, write_photos_csv
 from faceguise.photos.images import read_image, write_image
 from faceguise.photos.importer import labelled
-from faceguise.photos.sheets import write_sheet
 from faceguise.recognition.embedders import load_embedder
 from faceguise.synthesis.overlay import Overlay
 
@@ -61,6 +60,13 @@ def lfw_people(data: Path, enrolled: int, strangers: int):
     ]
 
 
+def sheet_of(photos, folder: Path) -> Path:
+    """A photos.csv in `folder` that lists photos where they lie."""
+    sheet = folder / "photos.csv"
+    write_photos_csv(sheet, [replace(photo, source=str(photo.path.resolve())) for photo in photos])
+    return sheet
+
+
 def print_audits(rows):
     figures = ["probes", "no_face", "rank1", "tar", "named_correctly"]
     table = pd.DataFrame(rows).assign(embedder=lambda rows: rows.embedder.str[-24:])
@@ -86,9 +92,9 @@ def masks(name: str, data: Path, options: list[str] = typer.Argument(None)):
 @app.command(context_settings={"ignore_unknown_options": True})
 def plain(data: Path, options: list[str] = typer.Argument(None)):
     """`faceguise audit` on two plain photos each of 200 of LFW's people."""
-    rows = [{"path": str(p.path.resolve()), "person": p.person} for own in lfw_people(data, 200, 0)[0] for p in own[:2]]
+    photos = [photo for own in lfw_people(data, 200, 0)[0] for photo in own[:2]]
     with tempfile.TemporaryDirectory() as scratch:
-        write_sheet(sheet := Path(scratch, "lfw.csv"), ["path", "person"], rows)
+        sheet = sheet_of(photos, Path(scratch))
         print_audits(json.loads(faceguise("audit", sheet, "--per-person", 1, "--json", *(options or ()))))
 
 
@@ -98,9 +104,7 @@ def adapt(data: Path, out: Path):
     photos = [photo for photo in usable(data / "rmfrd") if photo.variant == "plain"]
     in_mfr2 = {photo.person for photo in usable(data / "mfr2")}
     photos += [photo for photo in lfw_people(data, 0, 700)[1] if photo.person.replace("_", "") not in in_mfr2]
-    write_photos_csv(
-        sheet := out / "photos.csv", [replace(photo, source=str(photo.path.resolve())) for photo in photos]
-    )
+    sheet = sheet_of(photos, out)
     started = time.perf_counter()
     faceguise("adapt", sheet, "--out", out)
     print(f"{len(photos)} photos took {time.perf_counter() - started:.0f} s")
