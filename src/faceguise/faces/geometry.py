@@ -53,7 +53,7 @@ class Face:
 
     def surroundings(self, photo: np.ndarray) -> tuple[np.ndarray, Face]:
         """The part of the photo around this face, and the face within it."""
-        reach = (self.box[2:] - self.box[:2]).max() * 0.6
+        reach = self._side * 0.6
         left, top, right, bottom = bounds(self.box.reshape(2, 2) + np.array([[-reach], [reach]]), photo.shape)
         if self.given is not None:
             return photo, self
@@ -66,12 +66,20 @@ class Face:
             return similarity(TEMPLATE, self.landmarks)
         if crop != "stretched" and self.given is not None:
             return frame_of(self.given)
-        axes = np.eye(2) * (self.box[2:] - self.box[:2]).max() * (1 + BOX_MARGIN)
         if crop == "stretched":
-            upright = self.frame("aligned")[:, :2]
-            axes = upright / (math.hypot(*upright[:, 0]) or 1) @ axes * STRETCH
-        else:
-            axes = _quarter_turns(self.turns) @ axes
+            return self.level_frame((1 + BOX_MARGIN) * STRETCH)
+        return self._centred(_quarter_turns(self.turns) * self._side * (1 + BOX_MARGIN))
+
+    def level_frame(self, scale: float | np.ndarray = 1) -> np.ndarray:
+        """The square around the box, turned as the face is."""
+        upright = self.frame("aligned")[:, :2]
+        return self._centred(upright / (math.hypot(*upright[:, 0]) or 1) * self._side * scale)
+
+    @property
+    def _side(self) -> float:
+        return float((self.box[2:] - self.box[:2]).max())
+
+    def _centred(self, axes: np.ndarray) -> np.ndarray:
         return np.column_stack([axes, (self.box[:2] + self.box[2:] - axes.sum(1)) / 2])
 
     @classmethod

@@ -58,7 +58,7 @@ class SingleShot:
     THRESHOLDS: Thresholds
     SURE: float
     BEYOND_DOUBT = 1.0  # so clear a face is spared the further looks, which take most of the time
-    ALIGNED_VIEW: View | None = None  # a last look, at the aligned face, for better landmarks
+    LEVEL_VIEWS: Sequence[View] = ()  # last looks, with the face set level, for better landmarks
 
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -107,9 +107,10 @@ class SingleShot:
         return (boxes - BORDER) / scale, (landmarks - BORDER) / scale, scores
 
     def refined(self, image: np.ndarray, face: Face) -> Face:
-        if self.ALIGNED_VIEW is None or not face.confidence:
+        if not self.LEVEL_VIEWS or not face.confidence:
             return face
-        closer = self._judge(image, face.frame("aligned"), [self.ALIGNED_VIEW])
+        # The box gives the scale. Landmarks that a mask has squeezed would lead to ones squeezed further.
+        closer = self._judge(image, face.level_frame(), self.LEVEL_VIEWS)
         return replace(face, landmarks=closer.landmarks) if closer.confidence else face
 
     def _judge(self, image: np.ndarray, frame: np.ndarray, views: Sequence[View]) -> Face:
@@ -162,7 +163,7 @@ class YuNet(SingleShot):
     NAME = "yunet"
     THRESHOLDS = Thresholds(small=0.7, large=0.5, alone=0.3, filling=0.22)
     SURE, BEYOND_DOUBT = 0.88, 0.91
-    ALIGNED_VIEW = View(288, 224, 224)
+    LEVEL_VIEWS = View(128, 72, 72), View(256, 192, 192)
 
     def _heads(self, outputs: list[np.ndarray]) -> Predictions:
         face, thing, boxes, landmarks = outputs
