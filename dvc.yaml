@@ -62,6 +62,13 @@ stages:
       params: [seed, recogniser]
       outs: ["work/arms/${key}"]
 
+  adapt:
+    desc: Tune a pretrained recogniser on a pool and on flat patches, if adapt.arm asks for it
+    cmd: faceguise stage adapt
+    deps: [work/faces, work/pools, work/filtered, work/code/adapt]
+    params: [seed, variants, recogniser]
+    outs: [work/arms/adapted]
+
   study:
     foreach: ${studies}
     do:

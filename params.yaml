@@ -4,7 +4,7 @@ seed: 0
 variants: [glasses, mask]  # what to generate; `faceguise import` fills this in
 
 faces:
-  size: 64  # side of each crop, in pixels
+  size: null  # side of each crop, in pixels; null takes a pretrained recogniser's, or else 64
   crop: box  # or aligned; none if the photos are face crops already
   detector: mtcnn  # needs no download; yunet finds far more masked faces
 
@@ -40,6 +40,9 @@ recogniser:
   model: cnn  # cnn is trained from scratch; embedder is pretrained FaceNet
   seeds: 2
   steps: 400
+
+adapt:
+  arm: null  # such as overlay-filtered: also tune a pretrained recogniser on its images, which takes minutes
 
 recommendation:
   ship: null  # the arm that the final recogniser is fitted on; null takes the recommended one

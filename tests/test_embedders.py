@@ -2,26 +2,23 @@
 
 import shutil
 
+import mlflow
 import numpy as np
 import onnx
 import pytest
 import torch
-from onnx import numpy_helper
+from small_embedder import embedder
 
 from faceguise import AdaptSettings, EmbedderSettings, FaceguiseError, adapt
-from faceguise.api.adaptation import Lessons
 from faceguise.core.runtime import Session
 from faceguise.photos.images import resize
 from faceguise.recognition.embedders import Embedder
+from faceguise.recognition.finetuning import Lessons, fine_tune
+from faceguise.recognition.settings import TuningSettings
 from faceguise.recognition.tunable import TunableOnnx
+from faceguise.tracking.registry import save_model
+from faceguise.training.loop import Run
 
-BODY = """
-    a = Conv <strides = [4, 4], pads = [1, 0, 2, 1]> (scaled, first)
-    b = PRelu (a, slopes)
-    c = Conv <strides = [2, 2]> (b, second)
-    d = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (c)
-    e = Flatten (d)
-    y = Gemm <transB = 1> (e, last)"""
 FORMS = {
     "float16": ("float16[N, 3, 48, 48]", "scaled = Cast <to = 1> (x)"),
     "a fixed batch": ("float[4, 3, 48, 48]", "scaled = Identity (x)"),
@@ -32,24 +29,21 @@ FORMS = {
 }
 
 
-def embedder(folder, takes="float[N, 3, 48, 48]", start="scaled = Identity (x)", columns=3):
-    model = onnx.parser.parse_model(f"""
-        <ir_version: 9, opset_import: ["" : 18]>
-        net ({takes} x) => (float[M, 16] y) <float middle = {{127.5}}, float half = {{0.5}}> {{ {start} {BODY} }}""")
-    shapes = {"first": (8, 3, 4, 4), "slopes": (8, 1, 1), "second": (8, 8, 2, 2), "last": (16, 24 * columns)}
-    for seed, (name, shape) in enumerate(shapes.items()):
-        weights = np.random.default_rng(seed).normal(0, 0.3, shape).astype(np.float32)
-        model.graph.initializer.append(numpy_helper.from_array(weights, name))
-    onnx.save(model, path := folder / f"{len(list(folder.iterdir()))}.onnx")
-    return Embedder(path, EmbedderSettings(source=str(path)))
-
-
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_of_one_network_gives_its_embedding(form, portrait, tmp_path):
     usual, other = embedder(tmp_path), embedder(tmp_path, *FORMS[form])
     assert np.allclose(other.embed(portrait), usual.embed(portrait), atol=2e-3)
     face = torch.tensor(resize(portrait, 48)).permute(2, 0, 1)[None] / 127.5 - 1
     assert np.allclose(TunableOnnx(other)(face).detach()[0], usual.embed(portrait), atol=2e-3)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_mlflow_serves_every_form_once_it_is_tuned(form, portrait, tmp_path):
+    original = embedder(tmp_path, *FORMS[form])
+    TunableOnnx(original).write(tmp_path / "tuned.onnx")
+    save_model(tmp_path / "tuned.onnx", tmp_path / "model")
+    served = mlflow.pyfunc.load_model(str(tmp_path / "model")).predict(resize(portrait, 48)[None])
+    assert np.allclose(served["embedding"][0], original.embed(portrait), atol=1e-5)
 
 
 def test_the_quicker_graph_gives_the_files_own_embedding(portrait, tmp_path):
@@ -82,8 +76,25 @@ def test_adapt_writes_a_drop_in_file_with_what_it_has_learned(photos, tmp_path):
 def test_a_real_variant_is_taught_only_with_its_persons_plain_photos(faces, tmp_path):
     some = faces[:4].assign(person=["ann", "ann", "bob", ""], variant=["plain", "mask", "mask", "plain"])
     lessons = Lessons.of(some, TunableOnnx(embedder(tmp_path)))
-    assert list(lessons.faces.table.id) == list(some.table.id[[0, 3, 1]])
-    assert torch.allclose(lessons.targets[2], lessons.targets[0]) and not torch.allclose(*lessons.targets[:2])
+    assert list(lessons.faces.table.id) == list(some.table.id[[0, 1, 3]])
+    assert torch.allclose(*lessons.targets[:2]) and not torch.allclose(*lessons.targets[1:])
+
+
+def test_a_painting_is_taught_to_land_where_its_source_does(faces, tmp_path):
+    first, second = faces.table.id[:2]
+    some = faces[:4].assign(person="", variant=["plain"] * 2 + ["mask"] * 2, source_id=[None, None, second, first])
+    targets = Lessons.of(some, TunableOnnx(embedder(tmp_path))).targets
+    assert torch.allclose(targets[2:], targets[[1, 0]]) and not torch.allclose(*targets[:2])
+
+
+def test_half_the_strength_moves_the_weights_half_as_far(faces, tmp_path):
+    base, moves = embedder(tmp_path), []
+    for strength in (0.5, 1):
+        network = TunableOnnx(base)
+        before = torch.cat([weights.flatten() for weights in network.parameters()])
+        fine_tune(network, Lessons.of(faces, network), TuningSettings(steps=3, strength=strength), Run("test"))
+        moves.append(torch.cat([weights.flatten() for weights in network.parameters()]) - before)
+    assert moves[1].abs().max() > 1e-4 and torch.allclose(2 * moves[0], moves[1], atol=1e-6)
 
 
 def test_a_file_that_cannot_be_tuned_is_refused_before_any_work(photos, pixel_embedder, tmp_path):

@@ -130,7 +130,7 @@ def test_one_generators_parameter_reruns_only_its_stages(workspace):
     edit_params(workspace / "params.yaml", {"methods.composite.steps": 130})
     own = {f"{stage}@composite" for stage in ("train", "pool", "filter", "recognise")}
     done = dvc("repro", cwd=workspace)
-    assert stages_run(done) == own | {"code", "check", "final", "report", "register"}
+    assert stages_run(done) == own | {"code", "check", "adapt", "final", "report", "register"}
     assert "doing the work of" not in done.stderr and done.stderr.count("Training on the") == 1
     assert "pools.composite" in dvc("metrics", "diff", cwd=workspace).stdout
 

@@ -7,6 +7,7 @@ import pytest
 from support import contents, dvc, faceguise, python, read_rows
 
 from faceguise.photos.images import read_image, resize, write_image
+from faceguise.workspace.crops import face_settings
 from faceguise.workspace.params import Params
 
 
@@ -52,7 +53,8 @@ def test_init_records_the_detector_and_gives_the_embedder_faces_of_its_size(pixe
     onnx.save(large, tmp_path / "mine.onnx")
     faceguise("init", "study", "--embedder", "mine.onnx", cwd=tmp_path)
     params = Params.read(tmp_path / "study/params.yaml")
-    assert params.get("faces") == {"size": 112, "crop": "box", "detector": "mtcnn"}
+    assert params.get("faces.detector") == "mtcnn" and face_settings(params).size == 112
+    assert face_settings(params.changed({"faces.size": 32})).size == 32
     assert params.get("recogniser.embedder.source") == str(tmp_path / "mine.onnx")
     assert "no embedder" in faceguise("init", "other", "--embedder", "wrong", cwd=tmp_path, fails=True).stderr
     assert not (tmp_path / "other").exists()

@@ -41,13 +41,15 @@ def study(
 
 
 def sweep(
-    name: Annotated[str, Argument(help="A key under `sweeps` in params.yaml: a method, or recogniser.")] = "composite",
+    name: Annotated[
+        str, Argument(help="A key under `sweeps` in params.yaml: a method, recogniser or adapt.")
+    ] = "composite",
     trials: Annotated[int | None, Option(min=1, help="Trials in all, earlier ones included.")] = None,
     minutes: Annotated[float | None, Option(min=0, help="Start no trial after this long.")] = None,
     workers: Annotated[int | None, Option(min=1, max=256, help="Trials at once. By default one per core.")] = None,
     apply: Annotated[bool, Option("--apply", help="Write the winner into params.yaml.")] = False,
 ) -> None:
-    """Tune a generator or the recogniser with Optuna."""
+    """Tune a generator, the recogniser or its adaptation with Optuna."""
     from faceguise.tuning.sweep import sweep
 
     sweep(Workspace.find(), name, trials, minutes, workers, apply)

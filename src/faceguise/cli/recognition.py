@@ -194,7 +194,7 @@ def adapt(
     """Tune an embedder on synthetic disguises."""
     from faceguise.api.adaptation import AdaptSettings, adapt
     from faceguise.core.progress import say
-    from faceguise.pipeline.promotion import offer_embedder
+    from faceguise.pipeline.embedder_promotion import offer_unscored
     from faceguise.tracking.runs import Tracker
     from faceguise.tracking.server import require_reachable
     from faceguise.workspace.layout import Workspace
@@ -212,7 +212,7 @@ def adapt(
     record = adapt(photos, out, settings, aligned, detector)
     say(f"Enrol everyone again, with `faceguise enroll --embedder {out / 'embedder.onnx'}`.")
     with Tracker.open(workspace) as tracker:
-        offer_embedder(tracker, record, out)
+        offer_unscored(tracker, record, out)
 
 
 def _kept_beside(gallery: Path, embedder: str | None) -> str | None:

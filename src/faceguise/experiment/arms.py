@@ -10,6 +10,7 @@ import pandas as pd
 from faceguise.core.devices import most_workers
 from faceguise.core.names import PLAIN
 from faceguise.core.parallel import Task, run_tasks
+from faceguise.experiment.outcomes import PATCH
 from faceguise.experiment.pools import PoolSettings, in_memory, paint_all
 from faceguise.experiment.records import ArmDetails, ArmRecord
 from faceguise.faces.splits import PROBE_COLUMNS, Split
@@ -45,7 +46,7 @@ class Arm:
 
 def control_arm(name: str, real: FaceSet, data: TrainingData, variants: Sequence[str]) -> Arm:
     """The patch gets the pools' jitter, so that only the images differ. Erasing does better with a lighter one."""
-    if name != "patch":
+    if name != PATCH:
         return Arm(name, real, _AUGMENTS[name])
     patch = FlatPatch({variant: data.region(variant) for variant in variants})
     patched = paint_all([patch], real.where(variant=PLAIN), variants, PoolSettings(per_photo=1), seed=0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from faceguise.core.progress import counted
 from faceguise.core.tables import points
-from faceguise.experiment.outcomes import Outcomes
+from faceguise.experiment.outcomes import ADAPTED, PATCH, Outcomes
 from faceguise.metrics.intervals import Estimate, Interval
 
 # Names that no generator can have.
@@ -78,6 +78,20 @@ def recogniser_fault(outcomes: Outcomes, arm: str) -> str:
     for kind, probes in (("real variants", outcomes.variants), ("plain photos", outcomes.plain)):
         if len(probes) and (gain := probes.gain(arm, "none")).high < 0:
             return f"on {kind} it is worse than no augmentation by more than noise: {_points(gain)}"
+    return ""
+
+
+def adaptation_fault(outcomes: Outcomes, arm: str) -> str:
+    """A tuned embedder must beat the original in the same gallery, and not lose to the tuning on flat patches."""
+    variants, plain, untuned = outcomes.variants, outcomes.plain, arm.removesuffix(ADAPTED)
+    if not len(variants):
+        return "no tested person has real photos of a variant to score it on"
+    if (gain := variants.gain(arm, untuned)).low <= 0:
+        return f"it does not beat the original embedder by more than noise: {_points(gain)}"
+    if (gain := variants.gain(arm, PATCH + ADAPTED)).mean < 0:
+        return f"it does worse than the same tuning on flat patches: {_points(gain)}"
+    if len(plain) and (gain := plain.gain(arm, untuned)).high < 0:
+        return f"on plain photos it is worse than the original by more than noise: {_points(gain)}"
     return ""
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from faceguise.errors import FaceguiseError
-from faceguise.experiment.outcomes import CONTROLS, Outcomes
+from faceguise.experiment.outcomes import Outcomes, is_control
 from faceguise.experiment.recommendation import (
     RecommendationSettings,
     cross_validated,
@@ -78,7 +78,7 @@ def _scores(outcomes: Outcomes, arm: str, images: int, best_control: str | None)
     names = sorted(set(variants.probes.variant))
     return ArmScores(
         images=images,
-        control=arm in CONTROLS,
+        control=is_control(arm),
         variants=variants.accuracy(arm) if len(variants) else None,
         plain=plain.accuracy(arm) if len(plain) else None,
         by_variant={name: variants[variants.probes.variant == name].accuracy(arm) for name in names},

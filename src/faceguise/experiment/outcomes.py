@@ -10,7 +10,13 @@ from faceguise.core.names import PLAIN
 from faceguise.experiment.records import ArmRecord
 from faceguise.metrics.intervals import TAIL, Interval, accuracy_interval, difference_interval
 
-CONTROLS = ("none", "jitter", "classical", "erasing", "patch")
+PATCH = "patch"
+CONTROLS = ("none", "jitter", "classical", "erasing", PATCH)
+ADAPTED = "-adapted"  # ends the name of an arm whose embedder is tuned on its images
+
+
+def is_control(arm: str) -> bool:
+    return arm.removesuffix(ADAPTED) in CONTROLS
 
 
 @dataclass(frozen=True)
@@ -22,7 +28,7 @@ class Outcomes:
     def of(cls, records: Sequence[ArmRecord]) -> Outcomes:
         """With the controls first."""
         correct = {record.name: record.correct for record in records}
-        controls = {name: correct[name] for name in CONTROLS if name in correct}
+        controls = {name: correct[name] for name in (*CONTROLS, PATCH + ADAPTED) if name in correct}
         return cls(records[0].probes, controls | correct)
 
     def __len__(self) -> int:
@@ -38,11 +44,11 @@ class Outcomes:
 
     @property
     def controls(self) -> list[str]:
-        return [arm for arm in self.correct if arm in CONTROLS]
+        return [arm for arm in self.correct if is_control(arm)]
 
     @property
     def pool_arms(self) -> list[str]:
-        return [arm for arm in self.correct if arm not in CONTROLS]
+        return [arm for arm in self.correct if not is_control(arm)]
 
     @property
     def plain(self) -> Outcomes:

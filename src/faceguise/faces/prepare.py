@@ -1,5 +1,6 @@
 """From photos to a split set of face crops, with a manifest row for every input file."""
 
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -23,17 +24,27 @@ from faceguise.photos.catalog import Photo
 from faceguise.photos.sheets import read_sheet, write_sheet
 
 MANIFEST_COLUMNS = ["source", "person", "variant", "status", "reason", "role", "use", "id", "file"]
-LARGEST_SIZE = 512
+USUAL_SIZE, LARGEST_SIZE, SIZE_STEP = 64, 512, 16
 NO_SUBJECT = NO_FACE, "several faces"  # how the reasons start for photos that were read
 
 
 class FaceSettings(Settings):
-    size: int = Field(64, ge=32, le=LARGEST_SIZE, multiple_of=16, description="Side of each crop, in pixels")
+    size: int | None = Field(
+        None,
+        ge=32,
+        le=LARGEST_SIZE,
+        multiple_of=SIZE_STEP,
+        description=f"Side of each crop, in pixels. null takes a pretrained recogniser's, or else {USUAL_SIZE}",
+    )
     crop: Crop = Field("box", description="`box` around the face, `aligned` by landmarks, or `none` for ready crops")
     detector: str = Field(MTCNN, description="yunet, scrfd, mtcnn or an ONNX file. `init` picks yunet if it can be had")
 
+    def at_least(self, side: int) -> FaceSettings:
+        size = max(USUAL_SIZE, math.ceil(side / SIZE_STEP) * SIZE_STEP)
+        return self.model_copy(update={"size": min(size, LARGEST_SIZE)})
+
     def crops_of(self, photos: Sequence[Photo]) -> Iterator[FaceCrop | UnusablePhoto]:
-        return crop_photos(photos, self.crop, self.size, load_detector(self.detector))
+        return crop_photos(photos, self.crop, self.size or USUAL_SIZE, load_detector(self.detector))
 
 
 def prepare(photos: list[Photo], folder: Path, faces: FaceSettings, split: SplitSettings) -> FaceSet:

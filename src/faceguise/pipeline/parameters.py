@@ -1,14 +1,14 @@
 """The whole of `params.yaml`: checking it, and listing its keys."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pydantic import Field
 
 from faceguise.core.settings import Settings
 from faceguise.errors import FaceguiseError
-from faceguise.experiment.outcomes import CONTROLS
+from faceguise.experiment.outcomes import ADAPTED, CONTROLS, PATCH
 from faceguise.experiment.pools import PoolSettings
 from faceguise.experiment.recommendation import RecommendationSettings
 from faceguise.experiment.studies.study import STUDIES, study_class
@@ -17,10 +17,10 @@ from faceguise.faces.splits import SplitSettings
 from faceguise.filtering.automatic import FilterSettings
 from faceguise.filtering.verdicts import Verdicts
 from faceguise.metrics.features import QualitySettings
-from faceguise.recognition.settings import RecogniserSettings
+from faceguise.recognition.settings import AdaptedArmSettings, RecogniserSettings
 from faceguise.synthesis.method import method_class, method_names
 from faceguise.tracking.settings import TrackingSettings
-from faceguise.tuning.objectives import Objective
+from faceguise.tuning.objectives import objective_of
 from faceguise.tuning.settings import SweepSettings
 from faceguise.workspace.inputs import method_of
 from faceguise.workspace.layout import Workspace
@@ -40,6 +40,7 @@ class AllSettings(Settings):
     pool: PoolSettings
     filter: FilterSettings
     recogniser: RecogniserSettings
+    adapt: AdaptedArmSettings = AdaptedArmSettings()
     recommendation: RecommendationSettings = RecommendationSettings()
     quality: QualitySettings
     tracking: TrackingSettings = TrackingSettings()
@@ -58,15 +59,19 @@ def check_params(workspace: Workspace, params: Params) -> AllSettings:
         params.block(f"studies.{name}", study_class(name))
         if name not in params.methods:
             raise FaceguiseError(f"params.yaml: the study {name} needs {name} under `methods` too.")
-    _check_arm(workspace, params, "recommendation.ship", settings.recommendation.ship)
+    pool_arms = [method + ending for method in params.methods for ending in ("", FILTERED, REVIEWED)]
+    arms = [*CONTROLS, *pool_arms]
+    if settings.adapt.arm:
+        _check_arm(workspace, "adapt.arm", settings.adapt.arm, pool_arms)
+        arms += [settings.adapt.arm + ADAPTED, PATCH + ADAPTED]
+    _check_arm(workspace, "recommendation.ship", settings.recommendation.ship, arms)
     for name, sweep in settings.sweeps.items():
-        _check_arm(workspace, params, f"sweeps.{name}.arm", sweep.arm)
-        Objective(workspace, params, name, sweep).check_space()
+        _check_arm(workspace, f"sweeps.{name}.arm", sweep.arm, arms)
+        objective_of(workspace, params, name, sweep).check_space()
     return settings
 
 
-def _check_arm(workspace: Workspace, params: Params, key: str, arm: str | None) -> None:
-    arms = [*CONTROLS, *(method + ending for method in params.methods for ending in ("", FILTERED, REVIEWED))]
+def _check_arm(workspace: Workspace, key: str, arm: str | None, arms: Sequence[str]) -> None:
     if arm and arm not in arms:
         raise FaceguiseError(f"params.yaml: {key} is {arm!r}, which is not an arm. Choose from {', '.join(arms)}.")
     if arm and arm.endswith(REVIEWED) and not any(Verdicts(workspace.review, method_of_arm(arm)).read().values()):

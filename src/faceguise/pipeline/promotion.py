@@ -1,25 +1,22 @@
-"""Offering each variant's generators to the registry, and an adapted embedder."""
+"""Offering each variant's generators to the registry."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from faceguise.core.progress import say
-from faceguise.core.records import EMBEDDER_FILE, GENERATOR_FILE
+from faceguise.core.records import GENERATOR_FILE
 from faceguise.experiment import champions
 from faceguise.experiment.champions import Decision, Kids
 from faceguise.experiment.records import GeneratorRecord
 from faceguise.files import digest, file_digest
-from faceguise.tracking.cards import embedder_card, generator_card
+from faceguise.tracking.cards import generator_card
 from faceguise.tracking.registry import ROLLED_BACK, Registered, fetch_onnx
 from faceguise.tracking.runs import Tracker, safe_key
 from faceguise.workspace.params import Params
 from faceguise.workspace.results import Preparation, pool_record
-
-if TYPE_CHECKING:
-    from faceguise.api.adaptation import AdapterRecord
 
 DEFAULT_METHOD = "composite"  # among the generators of one run, it stands until another beats it
 MEASURED = "measured_on"  # a version's tag: real, simulated or nothing
@@ -129,17 +126,6 @@ def _was_measured(tracker: Tracker, version: Any, variant: str) -> bool:
     # A version from before that tag says so on its card.
     has_kid = safe_key(f"{variant}/kid") in tracker.client.get_run(version.run_id).data.metrics
     return has_kid and "KID against real" in (version.description or "")
-
-
-def offer_embedder(tracker: Tracker, record: AdapterRecord, folder: Path) -> None:
-    """Register an adapted embedder. Only real disguises can rank two, so a later one stays a challenger."""
-    model, onnx = Registered.of(tracker, "embedder"), folder / EMBEDDER_FILE
-    run = tracker.log(record, None, {"data_hash": record.details.data_hash})
-    version = model.version_of(onnx) or model.add(onnx, run, embedder_card(model.name, record, tracker))
-    if "decision" not in version.tags:
-        first = model.holder() is None
-        reason = "nobody held the title" if first else "compare the two with `faceguise evaluate`"
-        announce(model, version, Decision(first, reason))
 
 
 def announce(model: Registered, version: Any, decision: Decision, evidence: str = "") -> None:

@@ -78,16 +78,18 @@ def offer_recogniser(tracker: Tracker, params: Params, tags: Mapping[str, str]) 
     if not version:
         card = recogniser_card(model.name, record, comparison.arms[arm], len(gallery.people), preparation, tracker)
         version = model.add(onnx, run, card, gallery=gallery_file)
-    announce(model, version, _decide(model, evidence, champions.recogniser_fault(comparison.outcomes, arm)))
+    announce(model, version, decide(model, evidence, champions.recogniser_fault(comparison.outcomes, arm)))
 
 
-def _decide(model: Registered, ours: Evidence, fault: str) -> Decision:
+def decide(model: Registered, ours: Evidence, fault: str) -> Decision:
     holder: Any = model.holder()
     if fault:
         return Decision(False, fault)
     if holder is None:
         return Decision(True, "it passed its checks, and nobody held the title")
-    theirs = Evidence.model_validate(model.tracker.read_dict(holder.run_id, EVIDENCE_FILE))
+    if not (stored := model.tracker.read_dict(holder.run_id, EVIDENCE_FILE)):
+        return Decision(True, f"it passed its checks, and no probe ever scored version {holder.version}")
+    theirs = Evidence.model_validate(stored)
     return champions.against_recogniser(
         f"version {holder.version}",
         ours.beside(theirs),

@@ -1,4 +1,4 @@
-"""The `recogniser` block of `params.yaml`, which also describes the filter's judge and the studies' networks."""
+"""The `recogniser` and `adapt` blocks of `params.yaml`. The first also describes judges and the studies' networks."""
 
 from typing import ClassVar, Literal
 
@@ -54,3 +54,17 @@ class RecogniserSettings(Settings):
     @property
     def pretrained(self) -> bool:
         return self.model == "embedder"
+
+
+class TuningSettings(Settings):
+    """How a pretrained embedder is tuned."""
+
+    steps: int = Field(900, ge=1, description="Training steps")
+    batch: int = Field(16, ge=2, description="Faces in a step")
+    rate: float = Field(1e-4, gt=0, description="Learning rate")
+    plain_share: float = Field(0.25, ge=0, lt=1, description="Share of each batch left plain, against forgetting")
+    strength: float = Field(0.5, gt=0, le=1, description="How far the weights go from the original to the tuned ones")
+
+
+class AdaptedArmSettings(TuningSettings):
+    arm: str | None = Field(None, description="A pool's arm to tune the pretrained recogniser on; null tunes nothing")

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from faceguise.core.devices import device
 from faceguise.core.pretrained import EMBEDDERS
 from faceguise.core.runtime import METADATA_KEY
 from faceguise.errors import FaceguiseError
@@ -96,5 +97,7 @@ class TunableOnnx(Tunable):
 
 def load_tunable(settings: EmbedderSettings) -> Tunable:
     if settings.source.casefold() in EMBEDDERS or settings.source.lower().endswith(".onnx"):
-        return TunableOnnx(load_embedder(settings))
-    return TunableFaceNet(facenet_weights(settings.source))
+        network: Tunable = TunableOnnx(load_embedder(settings))
+    else:
+        network = TunableFaceNet(facenet_weights(settings.source))
+    return network.to(device()).to(memory_format=torch.channels_last)

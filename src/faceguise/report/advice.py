@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from faceguise.core.progress import counted
 from faceguise.experiment.comparison import Comparison
+from faceguise.experiment.outcomes import ADAPTED, PATCH
 from faceguise.experiment.recommendation import harms_plain
 from faceguise.metrics.intervals import Interval
 
@@ -17,6 +18,7 @@ def advice(comparison: Comparison) -> Iterator[str]:
     if expected := comparison.expected:
         yield _what_to_expect(comparison, expected)
         yield _on_synthesis(comparison)
+        yield from _on_adapting(comparison)
         if expected.people < FEW_PEOPLE:
             yield f"With real variants of only {_people(expected)}, small differences can't be told from chance."
     if comparison.validation_left_out:
@@ -68,7 +70,7 @@ def _on_synthesis(comparison: Comparison) -> str:
     gain = variants.gain(arm, control)
     figures = (
         f"against the best cheap control, “{control}”, {'it' if is_pool else f'the best pool, “{arm}”,'} has "
-        f"{100 * gain.mean:+.1f} points (interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f})"
+        f"{_points(gain)}"
     )
     if comparison.synthesis_helps:
         return f"Synthesis helps: {figures}."
@@ -77,6 +79,21 @@ def _on_synthesis(comparison: Comparison) -> str:
     if gain.high < 0:
         return f"Synthesis did not help here: {figures}."
     return f"These photos can't tell whether synthesis helps: {figures}."
+
+
+def _on_adapting(comparison: Comparison) -> Iterator[str]:
+    variants = comparison.outcomes.variants
+    for arm in (arm for arm in variants.pool_arms if arm.endswith(ADAPTED)):
+        gain = variants.gain(arm, untuned := arm.removesuffix(ADAPTED))
+        verdict = "helps" if gain.low > 0 else "hurts" if gain.high < 0 else "makes no clear difference"
+        yield (
+            f"Tuning the embedder on “{untuned}” {verdict}: {_points(gain)}. "
+            f"Against the same tuning on flat patches it has {_points(variants.gain(arm, PATCH + ADAPTED))}."
+        )
+
+
+def _points(gain: Interval) -> str:
+    return f"{100 * gain.mean:+.1f} points (interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f})"
 
 
 def _people(interval: Interval) -> str:

@@ -3,7 +3,7 @@ seed: 0
 variants: [mask, sunglasses]  # what to generate; `faceguise import` fills this in
 
 faces:
-  size: 64  # side of each crop, in pixels
+  size: null  # side of each crop, in pixels; null takes a pretrained recogniser's, or else 64
   crop: box  # or aligned; none if the photos are face crops already
   detector: yunet  # or scrfd, an ONNX file, or mtcnn, which needs no download
 
@@ -25,6 +25,9 @@ filter:
 recogniser:
   model: cnn  # cnn is trained from scratch; embedder is pretrained, and `embedder: {source: ...}` names it
   seeds: 3
+
+adapt:
+  arm: null  # such as overlay-filtered: also tune a pretrained recogniser on its images, which takes minutes
 
 recommendation:
   ship: null  # the arm that the final recogniser is fitted on; null takes the recommended one

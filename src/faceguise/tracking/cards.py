@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from faceguise.core.progress import counted
 from faceguise.core.tables import markdown_table, percent
-from faceguise.experiment.comparison import ArmScores
+from faceguise.experiment.comparison import ArmScores, Comparison
+from faceguise.experiment.outcomes import ADAPTED, PATCH
 from faceguise.experiment.records import ArmRecord, GeneratorRecord
 from faceguise.tracking.runs import Tracker
 from faceguise.workspace.results import Preparation
@@ -13,6 +14,7 @@ from faceguise.workspace.results import Preparation
 if TYPE_CHECKING:
     from faceguise.api.adaptation import AdapterRecord
 
+_ENROL_AGAIN = "enrol everyone again, since plain embeddings have moved too"
 _LIMITS = """
 It learned from few people, and may do worse on faces, poses, skin tones and cameras unlike theirs. Its weights
 derive from their photos: treat them as personal data. Generated images are no evidence of what anyone wore or did.
@@ -97,11 +99,28 @@ def recogniser_card(
     return _card(name, facts)
 
 
+def adapted_arm_card(
+    name: str, record: ArmRecord, comparison: Comparison, preparation: Preparation, tracker: Tracker
+) -> str:
+    arm, untuned = record.name, record.name.removesuffix(ADAPTED)
+    facts = {
+        "Embedder": record.details.embedder,
+        "Learned from": f"the images of {untuned}; {counted(len(record.people), 'person', 'people')}",
+        "Settings": _settings(record.params["adapt"]),
+        "Galleries": _ENROL_AGAIN,
+        **_provenance(preparation, tracker),
+    }
+    for title, rival in (("It", arm), ("The original", untuned), ("Tuned on flat patches", PATCH + ADAPTED)):
+        scores = comparison.arms[rival]
+        facts[f"{title}: real variants; plain photos, %"] = f"{percent(scores.variants)}; {percent(scores.plain)}"
+    return _card(name, facts | {"GMac": record.metrics.get("gmac"), "Parameters": record.metrics.get("parameters")})
+
+
 def embedder_card(name: str, record: AdapterRecord, tracker: Tracker) -> str:
     facts = {
         "Base": record.params["embedder"],
         "Variants": ", ".join(sorted(set(record.params["variants"]))),
-        "Galleries": "enrol everyone again: plain embeddings have moved, as plain_cosine shows",
+        "Galleries": _ENROL_AGAIN,
         "Data hash": record.details.data_hash,
         "Commit": str(tracker.revision),
         "Data's terms": tracker.settings.data_terms,

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import tempfile
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +72,7 @@ class Registered:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch) / "model"
             copy = shutil.copyfile(onnx, Path(scratch, onnx.name))  # MLflow misreads a path with `?` or `%`
-            _save_model(copy, folder, variant, gallery)
+            save_model(copy, folder, variant, gallery)
             (folder / "card.md").write_text(card, encoding="utf-8")
             if gallery and self.tracker.takes_faces:
                 shutil.copyfile(gallery, folder / GALLERY_FILE)
@@ -128,7 +128,8 @@ def _content_tags(onnx: Path, gallery: Path | None) -> dict[str, str]:
     return {"onnx": file_digest(onnx)} | ({"gallery": file_digest(gallery)} if gallery else {})
 
 
-def _save_model(onnx: Path, folder: Path, variant: str | None, gallery: Path | None) -> None:
+def save_model(onnx: Path, folder: Path, variant: str | None = None, gallery: Path | None = None) -> None:
+    """Write an MLflow model: of a generator if there is a `variant`, or else of an embedder."""
     import onnxruntime
 
     from faceguise.core.runtime import Session
@@ -137,7 +138,8 @@ def _save_model(onnx: Path, folder: Path, variant: str | None, gallery: Path | N
 
     # Another tool's embedder does not describe its own input, but its gallery does.
     settings = EmbedderSettings(**Gallery.load(gallery).embedder["settings"]) if gallery else EmbedderSettings()
-    size = Session(onnx).metadata["size"] if variant else Embedder(onnx, settings).size
+    takes = None if variant else Embedder(onnx, settings).input
+    size = takes.side if takes else Session(onnx).metadata["size"]
     side, tensor, schema = -1 if variant else size, mlflow.types.TensorSpec, mlflow.types.Schema
     images = tensor(np.dtype(np.uint8), (-1, side, side, 3))
     if variant:
@@ -151,7 +153,7 @@ def _save_model(onnx: Path, folder: Path, variant: str | None, gallery: Path | N
         folder,
         python_model=str(Path(__file__).with_name("served_model.py")),
         artifacts={"onnx": str(onnx)},
-        model_config=settings.model_dump(include={"mean", "deviation", "channels"}),
+        model_config=asdict(takes) | {"dtype": takes.dtype.name} if takes else None,
         signature=signature,
         input_example=np.full((1, size, size, 3), 128, np.uint8),  # grey, since a face would be personal data
         pip_requirements=[f"{module.__name__}=={module.__version__}" for module in (mlflow, np, onnxruntime)],

@@ -13,7 +13,6 @@ from optuna.trial import FrozenTrial, TrialState
 
 from faceguise.core.progress import say
 from faceguise.errors import FaceguiseError, TrainingFailed
-from faceguise.experiment.census import gmac_of
 from faceguise.files import locked
 from faceguise.tuning.objectives import Objective, Values
 from faceguise.tuning.settings import Range
@@ -113,7 +112,7 @@ class Search:
         """Its GMac. Settings that don't go together, or that cost too much, spend none of the budget."""
         most = self.objective.sweep.most_gmac
         try:
-            trial.set_user_attr("gmac", gmac := gmac_of(self.objective.settings(values)))
+            trial.set_user_attr("gmac", gmac := self.objective.gmac(values))
             if most and gmac > most:
                 raise FaceguiseError(f"its {gmac:.3g} GMac are over the budget")
         except FaceguiseError as error:

@@ -22,7 +22,7 @@ class Range(Settings):
 
 
 class SweepSettings(Settings):
-    """Its key is the method to tune, or `recogniser`."""
+    """Its key is the method to tune, `recogniser` or `adapt`."""
 
     objective: Literal["kid", "accuracy", "pareto"] = Field("kid", description="`pareto` trades quality against GMac")
     space: dict[str, list[Any] | Range] = Field(min_length=1, description="A list of choices, or low, high and log")

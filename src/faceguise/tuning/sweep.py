@@ -16,7 +16,7 @@ from faceguise.core.progress import say
 from faceguise.core.records import Record
 from faceguise.errors import FaceguiseError
 from faceguise.tracking.runs import Tracker
-from faceguise.tuning.objectives import RECOGNISER, Objective
+from faceguise.tuning.objectives import objective_of
 from faceguise.tuning.search import CURRENT, Search, describe, values_of
 from faceguise.tuning.settings import SweepSettings
 from faceguise.workspace import repository
@@ -35,8 +35,8 @@ def sweep(
     if obstacle := objective.obstacle():
         raise FaceguiseError(obstacle)
     say(describe_device())
-    if name == RECOGNISER:
-        repository.dvc(workspace, "repro", "--quiet", "report")
+    if objective.NEEDS:
+        repository.dvc(workspace, "repro", "--quiet", objective.NEEDS)
 
     trials, deadline = trials or settings.trials, math.inf if minutes is None else time.time() + 60 * minutes
     workers = workers or (1 if objective.is_large() else most_workers())
@@ -64,7 +64,7 @@ def open_search(workspace: Workspace, name: str) -> Search:
         raise FaceguiseError(
             f"params.yaml has no sweeps.{name}. Add one with a `space`: see `faceguise params sweeps`."
         )
-    return Search(Objective(workspace, params, name, params.block(f"sweeps.{name}", SweepSettings)))
+    return Search(objective_of(workspace, params, name, params.block(f"sweeps.{name}", SweepSettings)))
 
 
 def _work(workspace: Workspace, name: str, trials: int, deadline: float) -> None:

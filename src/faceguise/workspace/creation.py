@@ -13,7 +13,6 @@ from faceguise.core.progress import counted, say, summary
 from faceguise.errors import FaceguiseError, Unavailable, UnusablePhoto, one_file
 from faceguise.faces.cropping import find_subject
 from faceguise.faces.detector import load_detector
-from faceguise.faces.prepare import LARGEST_SIZE, FaceSettings
 from faceguise.files import atomic, locked
 from faceguise.photos.catalog import Photo, list_files, scan
 from faceguise.photos.filing import all_or_nothing, file_photos
@@ -108,12 +107,9 @@ def _variants_in(photos: Sequence[Photo]) -> list[str]:
 
 
 def use_embedder(workspace: Workspace, source: str | None = None) -> None:
-    """Make a pretrained embedder the recogniser, with faces as large as it takes them."""
-    settings = embedder_settings(source)
-    size = min(-(-load_embedder(settings).size // 16) * 16, LARGEST_SIZE)
-    current = Params.read(workspace.params).block("faces", FaceSettings).size
-    changes = {"recogniser.model": "embedder", "recogniser.embedder.source": settings.source}
-    edit_params(workspace.params, changes | {"faces.size": max(size, current)})
+    """Make a pretrained embedder the recogniser. It is fetched now, so that a failure shows at once."""
+    load_embedder(settings := embedder_settings(source))
+    edit_params(workspace.params, {"recogniser.model": "embedder", "recogniser.embedder.source": settings.source})
     say(f"The recogniser is the pretrained {Path(settings.source).name}.")
 
 

@@ -1,11 +1,12 @@
 """The experiment's objects, built from a workspace's parameters and results."""
 
+from dataclasses import replace
 from typing import Literal
 
 from faceguise.errors import FaceguiseError
 from faceguise.experiment.arms import Arm, control_arm, pool_arm
 from faceguise.experiment.census import is_large_method
-from faceguise.experiment.outcomes import CONTROLS
+from faceguise.experiment.outcomes import ADAPTED, CONTROLS
 from faceguise.experiment.quality import Evaluator
 from faceguise.faces.store import FaceSet
 from faceguise.metrics.features import QualitySettings
@@ -35,7 +36,9 @@ def evaluator_of(workspace: Workspace, params: Params, role: Literal["validation
 
 
 def arm_of(workspace: Workspace, params: Params, name: str, real: FaceSet) -> Arm:
-    """The recipe called `name`, for the people in `real`."""
+    """The images of the recipe called `name`, for the people in `real`."""
+    if name.endswith(ADAPTED):
+        return replace(arm_of(workspace, params, name.removesuffix(ADAPTED), real), name=name)
     if name in CONTROLS:
         return control_arm(name, real, TrainingData.of(split_of(workspace)), params.variants)
     if name not in (pools := pools_by_arm(workspace, method_of_arm(name))):

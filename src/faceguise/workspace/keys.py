@@ -40,6 +40,13 @@ def detector_key(workspace: Workspace, params: Params) -> str:
     return content_digest(workspace.root / name) if name.lower().endswith(".onnx") else ""
 
 
+def embedder_key(workspace: Workspace, params: Params) -> str:
+    """The pretrained recogniser, if the size of the faces follows from it."""
+    if params.get("faces.size") or str(params.get("recogniser.model")).casefold() != "embedder":
+        return ""
+    return digest(params.get("recogniser.embedder"), files_key(workspace, params.get("recogniser")))
+
+
 def _weights_key(workspace: Workspace, embedder: Any, default: str = DEFAULT_EMBEDDER) -> str:
     """Nothing for a published file, whose checksum is part of the code."""
     source = str(embedder.get("source", DEFAULT_EMBEDDER) if isinstance(embedder, dict) else default)

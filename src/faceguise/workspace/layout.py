@@ -76,6 +76,10 @@ class Workspace:
     def recogniser(self) -> Path:
         return self.work / "recogniser"
 
+    @property
+    def adapted_arms(self) -> Path:
+        return self.output("arms", "adapted")
+
     def database(self, name: str) -> str:
         """The address of an SQLite file. It is read as a URL, in which these three characters are special."""
         path = (self.home / name).as_posix()

@@ -62,7 +62,7 @@ def pool_record(workspace: Workspace, method: str) -> PoolRecord:
 
 
 def arm_records(workspace: Workspace, methods: Iterable[str]) -> dict[Path, ArmRecord]:
-    return _records(workspace, ArmRecord, "arms", ["controls", *methods])
+    return _records(workspace, ArmRecord, "arms", ["controls", *methods, workspace.adapted_arms.name])
 
 
 def study_records(workspace: Workspace, studies: Iterable[str]) -> dict[Path, StudyRecord]:

@@ -5,4 +5,4 @@ A stage that exists once per method has `plan(workspace, params, name, folder)`,
 """
 
 PER_METHOD = ("train", "pool", "filter", "recognise")
-STAGES = ("code", "prepare", "check", *PER_METHOD, "study", "final", "report", "register")
+STAGES = ("code", "prepare", "check", *PER_METHOD, "adapt", "study", "final", "report", "register")

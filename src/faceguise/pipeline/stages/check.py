@@ -10,9 +10,11 @@ from faceguise.faces.store import FaceSet
 from faceguise.files import write_text
 from faceguise.pipeline.parameters import check_params
 from faceguise.recognition.embedders import load_embedder
+from faceguise.recognition.settings import RecogniserSettings
+from faceguise.recognition.tunable import load_tunable
 from faceguise.synthesis.overlay import Overlay
 from faceguise.synthesis.training_data import TrainingData
-from faceguise.tuning.objectives import Objective
+from faceguise.tuning.objectives import Objective, objective_of
 from faceguise.workspace.creation import is_example_sweep
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params
@@ -30,10 +32,20 @@ def run(workspace: Workspace, params: Params, name: str) -> None:
     for recogniser in (settings.recogniser, settings.filter.judge):
         if recogniser.pretrained and (size := load_embedder(recogniser.embedder).size) > data.size:
             say(f"The embedder takes {size} px, and sees enlarged {data.size} px crops. Raise faces.size.")
+    if settings.adapt.arm:
+        _check_adaptable(workspace, settings.recogniser)
     for name, sweep in settings.sweeps.items():
-        _check_sweep(Objective(workspace, params, name, sweep))
+        _check_sweep(objective_of(workspace, params, name, sweep))
     say(describe_device())
     write_text(workspace.work / "checked", "The parameters and the photos suit each other.\n")
+
+
+def _check_adaptable(workspace: Workspace, recogniser: RecogniserSettings) -> None:
+    if not recogniser.pretrained:
+        raise FaceguiseError("params.yaml: adapt.arm tunes a pretrained recogniser. Set recogniser.model to embedder.")
+    if not Params.read(workspace.root / "dvc.yaml").get("stages.adapt"):
+        raise FaceguiseError("dvc.yaml has no adapt stage. Delete it, and `faceguise init .` writes today's.")
+    load_tunable(recogniser.embedder)
 
 
 def _check_sweep(objective: Objective) -> None:

@@ -6,7 +6,7 @@ from faceguise.files import digest, write_text
 from faceguise.filtering.verdicts import Verdicts
 from faceguise.pipeline.stages import STAGES
 from faceguise.tracking.server import require_reachable
-from faceguise.workspace.keys import detector_key, files_key, method_key, study_key
+from faceguise.workspace.keys import detector_key, embedder_key, files_key, method_key, study_key
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params
 from faceguise.workspace.versioning import synchronise
@@ -20,15 +20,17 @@ def run(workspace: Workspace, params: Params, name: str) -> None:
         raise FaceguiseError(f"params.yaml: {odd[0]!r} is not the name of a method. See `faceguise methods`.")
     synchronise(workspace)
     keys = {stage: fingerprint(f"faceguise.pipeline.stages.{stage}") for stage in STAGES if stage not in UNKEYED}
-    keys["prepare"] += detector_key(workspace, params)
+    keys["prepare"] += detector_key(workspace, params) + embedder_key(workspace, params)
     keys["filter"] += files_key(workspace, params.get("filter"))
-    for stage in ("recognise", "final"):
+    for stage in ("recognise", "adapt", "final"):
         keys[stage] += files_key(workspace, params.get("recogniser"))
-    for stage in ("final", "report"):  # dvc.yaml can't list a block that params.yaml may leave out
+    # dvc.yaml can't list a block that params.yaml may leave out.
+    for stage in ("final", "report"):
         keys[stage] += digest(params.get("recommendation"))
     for method in params.methods:
         keys[f"method-{method}"] = method_key(workspace, params, method)
         keys[f"verdicts-{method}"] = digest(Verdicts(workspace.review, method).read())
+    keys["adapt"] += digest(params.get("adapt"), [keys[f"verdicts-{method}"] for method in params.methods])
     for study in params.studies:
         keys[f"study-{study}"] = study_key(workspace, params, study)
     for file, key in keys.items():

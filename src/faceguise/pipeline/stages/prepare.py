@@ -4,17 +4,18 @@ import tempfile
 from pathlib import Path
 
 from faceguise.core.progress import say
-from faceguise.faces.prepare import FaceSettings, prepare
+from faceguise.faces.prepare import prepare
 from faceguise.faces.splits import SplitSettings
 from faceguise.photos.catalog import scan
 from faceguise.photos.demo import demo_photos, is_demo
+from faceguise.workspace.crops import face_settings
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params
 from faceguise.workspace.results import Preparation
 
 
 def run(workspace: Workspace, params: Params, name: str) -> None:
-    crops, split = params.block("faces", FaceSettings), params.block("split", SplitSettings)
+    crops, split = face_settings(params), params.block("split", SplitSettings)
     photos = scan(workspace.data)
     demo = is_demo(photos)
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,4 +1,4 @@
-"""Copies every record to MLflow, and offers the generators and the final recogniser for promotion.
+"""Copies every record to MLflow, and offers the models for promotion.
 
 It runs every time, since a cache hit or a pull makes no MLflow run. When nothing is new it is quick.
 """
@@ -6,6 +6,7 @@ It runs every time, since a cache hit or a pull makes no MLflow run. When nothin
 from pathlib import Path
 
 from faceguise.core.records import Record
+from faceguise.pipeline.embedder_promotion import offer_adapted_arm
 from faceguise.pipeline.promotion import offer_generators
 from faceguise.pipeline.recogniser_promotion import offer_recogniser
 from faceguise.report.pipeline import read_metrics
@@ -35,4 +36,5 @@ def run(workspace: Workspace, params: Params, name: str) -> None:
         runs = {folder: tracker.log(record, folder, tags) for folder, record in records.items()}
         if not name:
             offer_generators(tracker, params, generators, runs)
+            offer_adapted_arm(tracker, params, runs)
             offer_recogniser(tracker, params, tags)
