@@ -112,11 +112,11 @@ def adapt(data: Path, out: Path):
 
 @app.command()
 def detection(data: Path, detector: str = "yunet"):
-    """The share of photos in which `faceguise identify` finds a face. The faceless ones are 20 crops of each photo."""
+    """The share of photos in which `faceguise identify` finds a face. The faceless ones are 60 crops of each photo."""
     random = np.random.default_rng(0)
     sets = {"rmfrd, masked": [p for p in usable(data / "rmfrd") if p.variant == "mask"], "CMU": usable(data / "faces")}
     images = {name: [read_image(photo.path) for photo in photos] for name, photos in sets.items()}
-    images["faceless"] = [_random_square(image, random) for image in map(read_image, FACELESS) for _ in range(20)]
+    images["faceless"] = [_random_square(image, random) for image in map(read_image, FACELESS) for _ in range(60)]
     with tempfile.TemporaryDirectory() as scratch:
         gallery = Path(scratch, "gallery")
         faceguise("enroll", usable(data / "lfw-deepfunneled")[0].path, "--out", gallery, "--detector", detector)

@@ -53,19 +53,30 @@ def free_sizes(model: onnx.ModelProto) -> None:
 
 
 def quicken_prelu(model: onnx.ModelProto) -> None:
-    """PReLU(x) is a·x + (1 - a)·ReLU(x). Written so, it keeps ONNX Runtime in its fast layout between convolutions."""
+    """With z = (1 - a)·x and a below 1, PReLU(x) is ReLU(z) + z·a / (1 - a).
+
+    Written so, it keeps ONNX Runtime in its fast layout, and the first product is folded into the convolution before.
+    """
     graph, nodes = model.graph, []
     constants = constants_of(graph)
     for node in graph.node:
         slopes = constants.get(node.input[1]) if node.op_type == "PRelu" else None
-        if slopes is None or slopes.dtype != np.float32 or slopes.shape[-3:] != (slopes.size, 1, 1) or slopes.size == 1:
+        if slopes is None or not _can_be_rewritten(slopes):
             nodes.append(node)
             continue
-        source, target = node.input[0], node.output[0]
-        nodes.append(helper.make_node("Relu", [source], [f"{target}/positive"]))
-        for part, scaled, factors in (("all", source, slopes), ("rest", f"{target}/positive", 1 - slopes)):
-            graph.initializer.append(numpy_helper.from_array(factors.reshape(-1, 1, 1, 1), f"{target}/{part}/factors"))
-            inputs = [scaled, f"{target}/{part}/factors"]
-            nodes.append(helper.make_node("Conv", inputs, [f"{target}/{part}"], group=slopes.size))
-        nodes.append(helper.make_node("Add", [f"{target}/all", f"{target}/rest"], [target]))
+        target = node.output[0]
+        scale, leak, scaled, positive, leaked = (f"{target}/{part}" for part in range(5))
+        graph.initializer.append(numpy_helper.from_array((1 - slopes).reshape(-1, 1, 1), scale))
+        graph.initializer.append(numpy_helper.from_array((slopes / (1 - slopes)).reshape(-1, 1, 1, 1), leak))
+        nodes += [
+            helper.make_node("Mul", [node.input[0], scale], [scaled]),
+            helper.make_node("Relu", [scaled], [positive]),
+            helper.make_node("Conv", [scaled, leak], [leaked], group=slopes.size),
+            helper.make_node("Add", [leaked, positive], [target]),
+        ]
     graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, graph.initializer))
+
+
+def _can_be_rewritten(slopes: np.ndarray) -> bool:
+    one_per_channel = slopes.size > 1 and slopes.shape[-3:] == (slopes.size, 1, 1)
+    return one_per_channel and slopes.dtype == np.float32 and bool(slopes.max() < 1)

@@ -3,6 +3,8 @@
 Both run in ONNX Runtime, where YuNet is over twice as fast as in OpenCV's `FaceDetectorYN`, and serves many threads.
 """
 
+import functools
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,9 +25,10 @@ STRIDES = 8, 16, 32
 FINEST_FACE = 20  # pixels at which the smallest face that is wanted is shown to the network
 LEVEL_STEP = 4
 COARSEST_SIDE = 128  # at which a face that fills the photo is easiest to see
-BORDER = 32
+BORDER = 32  # around the coarsest level, in which a face may reach past the edge
 PROPOSED, MOST_CANDIDATES = 0.1, 1000
 LARGE_SHARE = 0.2  # of the photo's shorter side. Nearly all that is mistaken for a face is smaller
+THUMBNAIL_SIDE = 256
 DARK = 70  # mean grey level
 MIRRORED_POINTS = [1, 0, 2, 4, 3]
 # Boxes, landmarks and scores.
@@ -66,7 +69,7 @@ class SingleShot:
     def find(self, image: np.ndarray, smallest_px: float) -> list[Face]:
         faces = [
             face
-            for face in self._candidates(image, smallest_px)
+            for face in self._candidates(image, smallest_px, hopeless=self.THRESHOLDS.alone)
             if face.confidence > (self.THRESHOLDS.large if _is_large(face, image) else self.THRESHOLDS.small)
         ]
         boxes, scores = np.array([face.box for face in faces]), np.array([face.confidence for face in faces])
@@ -74,37 +77,47 @@ class SingleShot:
 
     def find_patiently(self, image: np.ndarray, smallest_px: float) -> list[Face]:
         whole = self._judge(image, frame_of(np.array([0, 0, *image.shape[1::-1]])), TIGHT_VIEWS)
-        if whole.confidence > self.THRESHOLDS.filling:
+        if whole.confidence > self.THRESHOLDS.filling and self._is_borne_out(image, whole):
             return [whole]
         large = [face for face in self._candidates(image, smallest_px) if _is_large(face, image)]
         best = max(large, key=lambda face: face.confidence, default=None)
-        if best and best.confidence > self.THRESHOLDS.alone:
+        if best and best.confidence > self.THRESHOLDS.alone and self._is_borne_out(image, best):
             return [best]
         return self.find(brightened(image) if image.mean() < DARK else image, smallest_px)
+
+    def _is_borne_out(self, image: np.ndarray, doubtful: Face) -> bool:
+        """A thumbnail was most likely cut around a face. A larger photo may show anything, and must convince again."""
+        if max(image.shape[:2]) <= THUMBNAIL_SIDE or not self.LEVEL_VIEWS:
+            return True
+        return self._judge(image, doubtful.level_frame(), self.LEVEL_VIEWS).confidence > self.THRESHOLDS.large
 
     def describe(self, image: np.ndarray, box: np.ndarray) -> Face:
         rough = self._judge(image, frame_of(box), TIGHT_VIEWS)
         closer = self._judge(image, frame_of(squared(rough.box)), CLOSE_UPS)
         return max(rough, closer, key=lambda face: face.confidence)
 
-    def _candidates(self, image: np.ndarray, smallest_px: float) -> list[Face]:
-        levels = [self._propose(image, scale) for scale in _scales(max(image.shape[:2]), smallest_px)]
+    def _candidates(self, image: np.ndarray, smallest_px: float, hopeless: float = 0) -> list[Face]:
+        coarsest, *finer = _scales(max(image.shape[:2]), smallest_px)
+        levels = [self._propose(image, coarsest, BORDER), *(self._propose(image, scale, 0) for scale in finer)]
         boxes, landmarks, scores = map(np.concatenate, zip(*levels, strict=True))
         large_enough = (boxes[:, 2:] - boxes[:, :2]).max(1) > 0.7 * smallest_px
         chosen = suppress(boxes, scores * large_enough, PROPOSED, 0.3)[:MOST_CANDIDATES]
-        return [self._checked(image, Face(boxes[row], landmarks[row], float(scores[row]))) for row in chosen]
+        proposed = (Face(boxes[row], landmarks[row], float(scores[row])) for row in chosen)
+        return [self._checked(image, face, hopeless) for face in proposed]
 
-    def _checked(self, image: np.ndarray, proposed: Face) -> Face:
+    def _checked(self, image: np.ndarray, proposed: Face, hopeless: float) -> Face:
         if proposed.confidence > self.BEYOND_DOUBT:
             return proposed
-        return self._judge(image, frame_of(squared(proposed.box)), CLOSE_UPS)
+        return self._judge(image, frame_of(squared(proposed.box)), CLOSE_UPS, hopeless)
 
-    def _propose(self, image: np.ndarray, scale: float) -> Predictions:
+    def _propose(self, image: np.ndarray, scale: float, border: int) -> Predictions:
         width, height = (max(1, round(side * scale)) for side in image.shape[1::-1])
-        right, bottom = (BORDER + -side % STRIDES[-1] for side in (width, height))
-        level = cv2.copyMakeBorder(resize(image, width, height), BORDER, bottom, BORDER, right, cv2.BORDER_CONSTANT)
+        right, bottom = (border + -side % STRIDES[-1] for side in (width, height))
+        # Down to half the size, the quick interpolation skips no pixel.
+        scaled = cv2.resize(image, (width, height)) if 0.5 <= scale < 1 else resize(image, width, height)
+        level = cv2.copyMakeBorder(scaled, border, bottom, border, right, cv2.BORDER_CONSTANT)
         boxes, landmarks, scores = self._predict(level, PROPOSED)
-        return (boxes - BORDER) / scale, (landmarks - BORDER) / scale, scores
+        return (boxes - border) / scale, (landmarks - border) / scale, scores
 
     def refined(self, image: np.ndarray, face: Face) -> Face:
         if not self.LEVEL_VIEWS or not face.confidence:
@@ -113,9 +126,15 @@ class SingleShot:
         closer = self._judge(image, face.level_frame(), self.LEVEL_VIEWS)
         return replace(face, landmarks=closer.landmarks) if closer.confidence else face
 
-    def _judge(self, image: np.ndarray, frame: np.ndarray, views: Sequence[View]) -> Face:
-        """The mean of all that the network says of the face that fills `frame`, in each view and its mirror image."""
-        opinions = [self._look(image, frame, view, mirrored) for view in views for mirrored in (False, True)]
+    def _judge(self, image: np.ndarray, frame: np.ndarray, views: Sequence[View], hopeless: float = 0) -> Face:
+        """The mean of all that the network says of the face that fills `frame`, in each view and its mirror image.
+
+        A first look that scores below `hopeless` is the only one.
+        """
+        looks = (self._look(image, frame, view, mirrored) for view in views for mirrored in (False, True))
+        opinions = [next(looks)]
+        if opinions[0][2].max(initial=0) >= hopeless:
+            opinions += looks
         boxes, landmarks, scores = map(np.concatenate, zip(*opinions, strict=True))
         if not len(scores):
             return Face(transform(frame, np.array([[0, 0], [1, 1]])).ravel(), transform(frame, TEMPLATE), 0)
@@ -135,27 +154,26 @@ class SingleShot:
 
     def _predict(self, image: np.ndarray, least: float) -> Predictions:
         expected = DETECTORS[self.NAME].preprocessing
-        scale, mean, swap = 1 / expected["deviation"], (expected["mean"],) * 3, expected["channels"] == "bgr"
-        outputs = self._session(cv2.dnn.blobFromImage(image, scale, mean=mean, swapRB=swap))
-        grids = []
-        for level, stride in enumerate(STRIDES):
-            rows, columns = (side // stride for side in image.shape[:2])
-            scores, box_codes, point_codes = self._heads(outputs[level :: len(STRIDES)])
-            chosen = np.flatnonzero(scores > least)
-            anchors = len(scores) // (rows * columns)
-            cells = np.column_stack(np.divmod(chosen // anchors, columns)[::-1])
-            boxes = np.tile(cells, 2) + self._corners(box_codes.reshape(-1, 4)[chosen])
-            landmarks = cells[:, None] + point_codes.reshape(-1, 5, 2)[chosen]
-            grids.append((boxes * stride, landmarks * stride, scores[chosen]))
-        boxes, landmarks, scores = map(np.concatenate, zip(*grids, strict=True))
-        return boxes, landmarks, scores
+        planes = image.transpose(2, 0, 1)[None, :: -1 if expected["channels"] == "bgr" else 1].astype(np.float32, "C")
+        if expected["mean"]:
+            planes = (planes - expected["mean"]) / expected["deviation"]
+        grids = itertools.batched(self._session(planes), len(STRIDES), strict=True)
+        heads = [np.concatenate([grid.reshape(-1, grid.shape[-1]) for grid in head]) for head in grids]
+        scores, box_codes, point_codes = self._heads(heads)
+        chosen = np.flatnonzero(scores > least)
+        cells = _cells(*image.shape[:2])
+        anchors = len(scores) // len(cells)
+        places, strides = np.split(cells[chosen // anchors, None], [2], axis=2)
+        boxes = (places + self._corners(box_codes[chosen].reshape(-1, 2, 2))) * strides
+        landmarks = (places + point_codes[chosen].reshape(-1, 5, 2)) * strides
+        return boxes.reshape(-1, 4), landmarks, scores[chosen]
 
     def _heads(self, outputs: list[np.ndarray]) -> Predictions:
-        """One grid's scores, and its codes for boxes and landmarks."""
+        """Each anchor's score, and its codes for boxes and landmarks."""
         raise NotImplementedError
 
     def _corners(self, codes: np.ndarray) -> np.ndarray:
-        """Boxes, in strides from their cells."""
+        """Two corners of each box, in strides from its cell."""
         raise NotImplementedError
 
 
@@ -170,8 +188,8 @@ class YuNet(SingleShot):
         return np.sqrt(face * thing).ravel(), boxes, landmarks
 
     def _corners(self, codes: np.ndarray) -> np.ndarray:
-        centre, half = codes[:, :2], np.exp(codes[:, 2:]) / 2
-        return np.hstack([centre - half, centre + half])
+        centre, size = codes[:, :1], np.exp(codes[:, 1:])
+        return centre + size * [[-0.5], [0.5]]
 
 
 class Scrfd(SingleShot):
@@ -184,7 +202,7 @@ class Scrfd(SingleShot):
         return scores.ravel(), boxes, landmarks
 
     def _corners(self, codes: np.ndarray) -> np.ndarray:
-        return codes * [-1, -1, 1, 1]
+        return codes * [[-1], [1]]
 
 
 def load_single_shot(path: Path) -> SingleShot:
@@ -193,6 +211,16 @@ def load_single_shot(path: Path) -> SingleShot:
     if kind is None or len(session.inputs) != 1:
         raise FaceguiseError(f"{path} is no face detector that can be used: give YuNet, or an SCRFD with landmarks.")
     return kind(session)
+
+
+@functools.lru_cache(maxsize=16)
+def _cells(height: int, width: int) -> np.ndarray:
+    """The column, row and stride of each cell, in the order of the network's outputs."""
+    grids = []
+    for stride in STRIDES:
+        rows, columns = np.indices((height // stride, width // stride)).reshape(2, -1)
+        grids.append(np.column_stack([columns, rows, np.full_like(rows, stride)]))
+    return np.concatenate(grids)
 
 
 def _scales(longest_side: int, smallest_px: float) -> np.ndarray:
