@@ -1,12 +1,14 @@
 import numpy as np
 import onnx
 import pytest
+import skimage
 from hypothesis import given
 from hypothesis import strategies as st
 
 from faceguise import FaceguiseError, Identifier, enroll, generate
+from faceguise.faces import single_shot
 from faceguise.faces.detector import load_detector
-from faceguise.faces.geometry import Face, cut
+from faceguise.faces.geometry import Face, Nudge, cut, frame_of
 from faceguise.photos.images import read_image, resize, write_image
 from faceguise.recognition.gallery import Gallery
 
@@ -49,6 +51,22 @@ def test_a_dark_photo_and_a_tight_crop_yield_their_face_and_a_wall_none(detector
     grain = np.random.default_rng(0).integers(80, 120, portrait.shape, np.uint8)
     counts = [len(detector.faces(image)) for image in (portrait // 12, portrait[30:105, 12:80].copy(), grain)]
     assert counts == [1, 1, 0]
+
+
+def test_a_second_look_turns_down_most_doubtful_faces_in_a_cup_of_coffee(published, monkeypatch):
+    def mistakes():
+        crops = (skimage.data.coffee()[20:, left : left + 380].copy() for left in range(0, 220, 10))
+        return sum(len(load_detector("yunet").faces(crop)) for crop in crops)
+
+    few = mistakes()
+    monkeypatch.setattr(single_shot, "THUMBNAIL_SIDE", 400)
+    assert 2 * few < mistakes()
+
+
+def test_a_nudge_mirrors_and_shifts_the_crop(portrait):
+    frame = frame_of(np.array([10, 10, 60, 60]))
+    nudged = cut(portrait, Nudge(down=0.1, mirrored=True).applied_to(frame), 50)
+    assert (nudged == portrait[15:65, 10:60][:, ::-1]).all()
 
 
 @given(st.integers(1, 3), st.integers(2, 30), st.integers(2, 30), st.randoms())

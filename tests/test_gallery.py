@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from faceguise.recognition.gallery import Gallery
+from faceguise.recognition.templates import CentredTemplates
 
 
 def unit(rows):
@@ -37,6 +38,21 @@ def test_centring_takes_off_what_all_masked_faces_share():
     strangers = unit(faces(200, 2) + mask)
     assert centred.scores(strangers).mean() < 0.8 * replace(centred, centred=False, damping=0).scores(strangers).mean()
     assert [centred.people[best] for best in centred.scores(rows).argmax(1)] == list(centred.person)
+
+
+def test_a_direction_in_which_disguises_vary_counts_for_less(monkeypatch):
+    people, pattern, random = faces(40), faces(1, 1), np.random.default_rng(0)
+    *enrolled, probes = (unit(people + pattern * random.normal(0, 1, (40, 1))) for _ in range(5))
+    rows = np.concatenate([people, *enrolled])
+
+    def lead():
+        gallery = replace(Gallery.of(list(range(40)) * 5, ["plain"] * 40 + ["mask"] * 160, rows), centred=True)
+        scores = gallery.scores(probes)
+        return scores.diagonal().mean() - np.sort(scores)[:, -2].mean()
+
+    damped = lead()
+    monkeypatch.setattr(CentredTemplates, "DAMPING", 0)
+    assert damped > 1.1 * lead()
 
 
 @pytest.mark.parametrize("people", [2, 6, 50])

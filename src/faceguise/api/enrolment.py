@@ -16,7 +16,7 @@ from faceguise.core.records import EMBEDDER_FILE, GALLERY_FILE
 from faceguise.errors import FaceguiseError, UnusablePhoto, one_file
 from faceguise.faces.cropping import find_subject
 from faceguise.faces.detector import NO_FACE, Detector, load_detector
-from faceguise.faces.geometry import Face
+from faceguise.faces.geometry import Face, Nudge
 from faceguise.files import ignore_in_git, locked, seed_from
 from faceguise.photos.catalog import Photo, list_files
 from faceguise.photos.importer import Photos, labelled
@@ -28,7 +28,8 @@ from faceguise.synthesis.painter import Painter, plan
 from faceguise.synthesis.photos import paint_faces
 
 DEFAULT_VARIANTS = ("mask", "sunglasses")
-COPIES = 4
+# One for each painting of a variant. A disguised face's landmarks are seldom quite right.
+NUDGES = Nudge(reach=1.06), Nudge(reach=0.94, mirrored=True), Nudge(down=0.02, mirrored=True), Nudge(down=-0.02)
 NO_STRANGER = "an enrolled person"
 EmbedderChoice = str | Path | EmbedderSettings
 
@@ -103,10 +104,10 @@ class Enroller:
         image, face = face.surroundings(image)
         rows = [(photo.person, photo.variant, self.embedder.embed_face(image, face))]
         for variant in self.variants if photo.variant == PLAIN else ():
-            for copy in range(COPIES):
+            for copy, nudge in enumerate(NUDGES):
                 painted = image.copy()
                 paint_faces(painted, [face], self.painters, variant, seed_from(photo.person, photo.path.name, copy))
-                rows.append((photo.person, variant, self.embedder.embed_face(painted, face)))
+                rows.append((photo.person, variant, self.embedder.embed_face(painted, face, nudge)))
         return rows
 
     def gallery(self, photos: Sequence[Photo], aligned: bool = False) -> tuple[Gallery, list[Photo]]:

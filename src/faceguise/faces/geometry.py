@@ -6,7 +6,7 @@ of a crop into the photo, so it does not depend on the crop's size in pixels.
 
 import math
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
@@ -90,6 +90,19 @@ class Face:
 
     def landmarks_in(self, frame: np.ndarray) -> np.ndarray:
         return transform(invert(frame), self.landmarks)
+
+
+class Nudge(NamedTuple):
+    """A small change to a crop, such as the error of a detector's landmarks."""
+
+    reach: float = 1  # times its side
+    down: float = 0  # as a share of its side
+    mirrored: bool = False
+
+    def applied_to(self, frame: np.ndarray) -> np.ndarray:
+        axes = frame[:, :2] * self.reach * [-1 if self.mirrored else 1, 1]
+        centre = transform(frame, np.array([0.5, 0.5 + self.down]))
+        return np.column_stack([axes, centre - axes.sum(1) / 2])
 
 
 def _quarter_turns(turns: int) -> np.ndarray:

@@ -20,7 +20,7 @@ from faceguise.core.runtime import Session
 from faceguise.core.settings import Settings
 from faceguise.errors import FaceguiseError
 from faceguise.faces.cropping import content_id
-from faceguise.faces.geometry import EmbedderCrop, Face, cut
+from faceguise.faces.geometry import EmbedderCrop, Face, Nudge, cut
 from faceguise.faces.store import FaceSet
 from faceguise.files import check_stamp, digest, file_digest, model_cache
 from faceguise.photos.images import resize
@@ -76,10 +76,10 @@ class Embedder:
         vector = self._session(self.input.batch_of(resize(crop, self.size)))[0][0].ravel().astype(np.float32)
         return vector / max(np.linalg.norm(vector), np.float32(1e-12))
 
-    def embed_face(self, photo: np.ndarray, face: Face) -> np.ndarray:
+    def embed_face(self, photo: np.ndarray, face: Face, nudge: Nudge = Nudge()) -> np.ndarray:
         black = self.crop == "aligned" and self.settings.border == "black"  # as in the crops that ArcFace learned from
         border = cv2.BORDER_CONSTANT if black else cv2.BORDER_REPLICATE
-        return self.embed(cut(photo, face.frame(self.crop), self.size, border=border))
+        return self.embed(cut(photo, nudge.applied_to(face.frame(self.crop)), self.size, border=border))
 
     def embed_faces(self, faces: FaceSet) -> np.ndarray:
         """Arms share most of their faces, so each is embedded once."""

@@ -49,7 +49,7 @@ class Gallery:
     damping: float = DAMPING
     # Hashes of the files that each person was enrolled from, so that none is later scored as a probe.
     files: dict[str, list[str]] = field(default_factory=dict)
-    centred: bool = False  # in place of damped
+    centred: bool = False  # such a gallery has its own, gentler damping
     detector: str = MTCNN
     strangers: np.ndarray | None = None  # embeddings of people who must not be named
 

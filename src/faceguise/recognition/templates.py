@@ -17,17 +17,23 @@ def _means(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 class Templates:
-    """Sorted by person. `owners` numbers the people from 0."""
+    """Sorted by person. `owners` numbers the people from 0.
 
-    def __init__(self, rows: np.ndarray, owners: np.ndarray, variants: np.ndarray) -> None:
+    The directions in which disguises move an embedding are shrunk, the more so the larger `damping` is.
+    """
+
+    def __init__(self, rows: np.ndarray, owners: np.ndarray, variants: np.ndarray, damping: float) -> None:
+        self._projection = np.eye(rows.shape[1], dtype=np.float32)
+        if set(variants) - {PLAIN}:
+            self._projection = _damping_projection(rows - _means(rows, owners)[owners], damping)
         means = pd.DataFrame(rows).groupby([owners, variants]).mean()
         self.owners, self.variants = (means.index.get_level_values(level).to_numpy() for level in (0, 1))
-        self.means = means.to_numpy(np.float32)
+        self.means = means.to_numpy(np.float32) @ self._projection
         self._first_of_person = np.unique(self.owners, return_index=True)[1]
 
     def search(self, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each person's best cosine to each probe, and the variant of each probe's nearest template."""
-        cosines = self._cosines(probes)
+        cosines = self._cosines(probes @ self._projection)
         return np.maximum.reduceat(cosines, self._first_of_person, axis=1), self.variants[cosines.argmax(1)]
 
     def _cosines(self, probes: np.ndarray) -> np.ndarray:
@@ -37,8 +43,10 @@ class Templates:
 class CentredTemplates(Templates):
     """For pretrained embedders. What all people share in a variant, such as the mask itself, is taken off."""
 
+    DAMPING = 1  # more costs a strong embedder some of what tells people apart
+
     def __init__(self, rows: np.ndarray, owners: np.ndarray, variants: np.ndarray) -> None:
-        super().__init__(rows, owners, variants)
+        super().__init__(rows, owners, variants, self.DAMPING)
         # A disguise moves half-way to the person's plain face, which evens out the luck of single paintings.
         anchors, plain = _means(self.means, self.owners).copy(), self.variants == PLAIN
         anchors[self.owners[plain]] = self.means[plain]
@@ -54,20 +62,16 @@ class CentredTemplates(Templates):
 
 
 class DampedTemplates(Templates):
-    """For networks trained from scratch. The directions in which disguises move an embedding are shrunk."""
+    """For networks trained from scratch, and for the galleries of release 0.1.0."""
 
     def __init__(self, rows: np.ndarray, owners: np.ndarray, variants: np.ndarray, damping: float) -> None:
-        super().__init__(rows, owners, variants)
-        self._projection = np.eye(rows.shape[1], dtype=np.float32)
-        if set(variants) - {PLAIN}:
-            self._projection = _damping_projection(rows - _means(rows, owners)[owners], damping)
+        super().__init__(rows, owners, variants, damping)
         # Here a disguise moves half-way to the person's overall mean.
         overall = _means(self.means, self.owners)[self.owners]
-        vectors = np.where((self.variants == PLAIN)[:, None], self.means, self.means + overall)
-        self._vectors = _unit(vectors @ self._projection)
+        self._vectors = _unit(np.where((self.variants == PLAIN)[:, None], self.means, self.means + overall))
 
     def _cosines(self, probes: np.ndarray) -> np.ndarray:
-        return _unit(probes @ self._projection) @ self._vectors.T
+        return _unit(probes) @ self._vectors.T
 
 
 def _damping_projection(moves: np.ndarray, damping: float) -> np.ndarray:
