@@ -31,7 +31,7 @@ EXPERIMENTS = {
     "rmfrd": (
         ["{data}/rmfrd"],
         None,
-        {"faces": {"size": 112, "detector": "yunet"}, "recogniser": {"model": "embedder"}},
+        {"faces.detector": "yunet", "recogniser": {"model": "embedder"}, "adapt.arm": "overlay-filtered"},
     ),
     "cmu-detected": (["{data}/faces"], None, {"methods": {"overlay": {}}, "quality.features": "pixels"}),
     "cyclegan-strict": (FROZEN_CMU, "cyclegan", CYCLEGAN),
