@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 import timeit
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -81,8 +82,10 @@ def commands(photos, workspace, scratch, usual):
 
 
 def in_python(photo, gallery):
-    face, transform = resize(photo[60:190, 60:190], 112), RandomVariant(["mask", "sunglasses"], p=1)
-    yield row("`RandomVariant`, 112 px, one core", 1, best(lambda: transform(face), 1000), "1,000 a second")
+    face = resize(photo[60:190, 60:190], 112)
+    for follow_pose in (True, False):
+        paint = partial(RandomVariant(["mask", "sunglasses"], p=1, follow_pose=follow_pose), face)
+        yield row(f"`RandomVariant`, 112 px, one core, {follow_pose=}", 1, best(paint, 1000), "1,000 a second")
     identifier = Identifier(gallery)
     yield row("`Identifier.image`, one core", 1, best(lambda: identifier.image(photo), 10))
     rows = np.random.default_rng(0).standard_normal((30_000, 512), np.float32)

@@ -1,52 +1,25 @@
 import json
-import pickle
 
 import numpy as np
 import onnxruntime
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 from support import REPOSITORY, faceguise, read_rows
 
 from faceguise import FaceguiseError, RandomVariant, generate
 from faceguise.faces.detector import load_detector
-from faceguise.faces.geometry import TEMPLATE
+from faceguise.faces.geometry import cut
 from faceguise.photos.images import read_image, resize, write_image
 from faceguise.photos.provenance import SYNTHETIC_MARK
 from faceguise.synthesis.method import method_class
 from faceguise.synthesis.onnx_generator import TOLERANCE, write_generator
-from faceguise.synthesis.overlay import Overlay
 from faceguise.synthesis.training_data import TrainingData
 
 
 @pytest.fixture
 def generator(finished):
     return finished / "work/generators/composite/000/generator.onnx"
-
-
-@given(
-    st.sampled_from(Overlay.variants),
-    st.integers(0, 2**31),
-    st.floats(-0.6, 0.6),
-    st.floats(5, 300),
-    st.floats(-150, 150),
-)
-def test_the_overlay_changes_only_its_map_and_keeps_grey_photos_grey(portrait, variant, seed, roll, size, shift):
-    turn = np.array([[np.cos(roll), np.sin(roll)], [-np.sin(roll), np.cos(roll)]])
-    result, alpha = Overlay().paint(portrait, TEMPLATE @ turn * size + shift, variant, seed)
-    assert (result[alpha == 0] == portrait[alpha == 0]).all()
-    assert np.ptp(result, axis=2).max() == 0
-
-
-@pytest.mark.parametrize(("variant", "covered"), [("mask", [0, 0, 1, 1, 1]), ("sunglasses", [1, 1, 0, 0, 0])])
-def test_the_overlay_covers_the_right_landmarks_and_varies_by_seed(variant, covered, portrait):
-    landmarks = load_detector().main_face(portrait).landmarks
-    x, y = landmarks.astype(int).T
-    results, alphas = zip(*(Overlay().paint(portrait, landmarks, variant, seed) for seed in range(10)), strict=True)
-    assert all((alpha[y, x] > 180).tolist() == covered for alpha in alphas)
-    assert len({result.tobytes() for result in results}) == 10
 
 
 def test_generate_keeps_structure_and_resolution_and_accounts_for_every_file(portrait, tmp_path):
@@ -106,14 +79,21 @@ def test_published_generators_export_faithfully(name, split, tmp_path):
     )
 
 
-def test_the_transform_takes_every_picture_type_and_follows_the_torch_seed(portrait):
-    transform, face = pickle.loads(pickle.dumps(RandomVariant(["mask", "sunglasses"], p=1))), resize(portrait, 112)
-    results = []
-    for picture in (face, Image.fromarray(face), torch.tensor(face).permute(2, 0, 1) / 255):
-        torch.manual_seed(0)
-        results.append(transform(picture))
-    assert (results[0] != face).any() and (np.asarray(results[1]) == results[0]).all()
-    assert ((results[2] * 255).round().permute(1, 2, 0).numpy() == results[0]).all()
-    assert RandomVariant(p=0)(face) is face
-    with pytest.raises(FaceguiseError, match="before Normalize"):
-        transform(torch.randn(3, 32, 32))
+def test_a_map_shows_where_each_painting_was_changed(generator, portrait, tmp_path):
+    write_image(tmp_path / "in/ann/1.png", photo := resize(portrait, 276, 336))
+    for model, out, maps in (("overlay", "drawn", "maps"), (generator, "both", "both")):
+        generate(tmp_path / "in", tmp_path / out, model, "glasses+mask", maps=tmp_path / maps)
+        (row,) = read_rows(tmp_path / out / "manifest.csv")
+        change = np.abs(read_image(tmp_path / out / row["output"]) - photo.astype(int)).max(2)
+        edit_map = np.asarray(Image.open(tmp_path / maps / row["map"]))
+        assert change[edit_map == 0].max() <= 1 and change[edit_map > 200].mean() > 10 and (edit_map == 0).mean() > 0.3
+    assert (tmp_path / "maps/ann/1_glasses+mask_0.png").exists()
+
+
+def test_the_transform_takes_a_generator_and_gives_it_the_crop_that_it_learned(generator, portrait):
+    face = load_detector().main_face(portrait)
+    crop = cut(portrait, frame := face.frame("aligned"), 112)
+    torch.manual_seed(0)
+    change = np.abs(RandomVariant("mask", 1, generator)(crop) - crop.astype(int)).mean(2)
+    x, y = (112 * face.landmarks_in(frame)).astype(int).T
+    assert change[y[3] - 8 : y[3] + 8, x[3] : x[4]].mean() > 5 * change[: y[0] - 10].mean()

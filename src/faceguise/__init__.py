@@ -26,12 +26,14 @@ if TYPE_CHECKING:
     from faceguise.api.transform import RandomVariant as RandomVariant
     from faceguise.errors import FaceguiseError as FaceguiseError
     from faceguise.recognition.embedders import EmbedderSettings as EmbedderSettings
+    from faceguise.synthesis.overlay import Look as Look
     from faceguise.tracking.registry import fetch_model as fetch_model
 
 # The Python API. A name is imported when it is first used, so that nobody waits for PyTorch without needing it.
 _API = {
     "errors": ["FaceguiseError"],
     "recognition.embedders": ["EmbedderSettings"],
+    "synthesis.overlay": ["Look"],
     "tracking.registry": ["fetch_model"],
     "api.adaptation": ["AdaptSettings", "adapt"],
     "api.audit": ["audit"],

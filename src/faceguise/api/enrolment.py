@@ -1,7 +1,7 @@
 """Building a gallery from plain photos and their synthetic variants."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,7 +23,7 @@ from faceguise.photos.importer import Photos, labelled
 from faceguise.photos.layouts import NOTES
 from faceguise.recognition.embedders import Embedder, EmbedderSettings, load_embedder
 from faceguise.recognition.gallery import Gallery
-from faceguise.synthesis.overlay import Overlay
+from faceguise.synthesis.overlay import Look, Overlay
 from faceguise.synthesis.painter import Painter, plan
 from faceguise.synthesis.photos import paint_faces
 
@@ -144,12 +144,13 @@ def enroll(
     replace_people: bool = False,
     aligned: bool = False,
     detector: str | Path | None = None,
+    looks: Mapping[str, Look] | None = None,
 ) -> list[Photo]:
     """Add the people in `photos` to the gallery `out`, and return every file with its `skipped` reason.
 
-    `models` paint the variants that they know, and the overlay the rest.
+    `models` paint the variants that they know, and the overlay the rest, in any `looks`.
     """
-    painters = [*map(load_painter, _listed(models)), Overlay()]
+    painters = [*map(load_painter, _listed(models)), Overlay(looks)]
     variants = [variant_name(name) for name in _listed(augment)]
     for variant in variants:
         plan(painters, variant)

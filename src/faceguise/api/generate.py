@@ -1,10 +1,13 @@
 """Painting a variant onto a folder of ordinary photos."""
 
+import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
+
+import numpy as np
 
 from faceguise.core import ranks
 from faceguise.core.names import variant_name
@@ -19,7 +22,7 @@ from faceguise.photos.originals import open_original
 from faceguise.photos.provenance import Origin, free_path
 from faceguise.photos.sheets import read_header, read_sheet, write_sheet
 from faceguise.synthesis.onnx_generator import OnnxPainter
-from faceguise.synthesis.overlay import Overlay
+from faceguise.synthesis.overlay import Look, Overlay
 from faceguise.synthesis.painter import Painter, plan
 from faceguise.synthesis.photos import paint_faces
 
@@ -30,9 +33,15 @@ _CHUNK = 64
 Row = dict[str, str | int]
 
 
-def load_painter(model: str | Path) -> Painter:
+def load_painter(model: str | Path, looks: Mapping[str, Look] | None = None) -> Painter:
     """`overlay`, or the path of an exported generator."""
-    return Overlay() if model == "overlay" else OnnxPainter(Path(model))
+    if model == "overlay":
+        return Overlay(looks)
+    if looks:
+        raise FaceguiseError(
+            "Only the overlay takes a colour, a pattern or a picture. A generator has learned its own."
+        )
+    return OnnxPainter(Path(model))
 
 
 def generate(
@@ -44,24 +53,30 @@ def generate(
     seed: int = 0,
     aligned: bool = False,
     detector: str | Path | None = None,
+    looks: Mapping[str, Look] | None = None,
+    maps: str | Path | None = None,
 ) -> list[Row]:
-    """Write `count` paintings of each photo under `out`, and return the rows that `out/manifest.csv` gains."""
-    photos, out, painter, variant = Path(photos), Path(out), load_painter(model), variant_name(variant)
+    """Write `count` paintings of each photo under `out`, and return the rows that `out/manifest.csv` gains.
+
+    The folder `maps` gets a grey picture of where each was changed.
+    """
+    photos, out, maps = Path(photos), Path(out), Path(maps) if maps else None
+    painter, variant, folders = load_painter(model, looks), variant_name(variant), [out, maps] if maps else [out]
     plan([painter], variant)
     if getattr(painter, "people", ()):
         raise FaceguiseError(f"{model} makes new photos of the people it was trained on. It edits no photos.")
-    if out.resolve().is_relative_to(photos.resolve()):
-        raise FaceguiseError(f"{out} lies inside {photos}. Choose an output folder outside it.")
+    if inside := [folder for folder in folders if folder.resolve().is_relative_to(photos.resolve())]:
+        raise FaceguiseError(f"{inside[0]} lies inside {photos}. Choose an output folder outside it.")
     if (out / MANIFEST).exists() and not is_our_manifest(out / MANIFEST):
         raise FaceguiseError(f"{out / MANIFEST} was not written by `generate`, and would be lost. Choose a new folder.")
     if not (files := list_files(photos)):
         raise FaceguiseError(f"{photos} holds no files.")
-    if ranks.leads():
-        ignore_in_git(out, MANIFEST, *(f"*_{safe_name(variant)}_*{suffix}" for suffix in (".jpg", ".png")))
+    for folder in folders if ranks.leads() else ():
+        ignore_in_git(folder, MANIFEST, *(f"*_{safe_name(variant)}_*{suffix}" for suffix in (".jpg", ".png")))
 
-    recipe = digest(model if model == "overlay" else file_digest(Path(model)), aligned)
+    recipe = digest(model if model == "overlay" else file_digest(Path(model)), aligned, *_digests(looks or {}))
     stems = Counter(_stem(photo).casefold() for photo in files if not photo.skipped)
-    job = _Job(out, painter, variant, range(seed, seed + count), aligned, recipe, stems, load_detector(detector))
+    job = _Job(out, maps, painter, variant, range(seed, seed + count), aligned, recipe, stems, load_detector(detector))
 
     def paint_chunk(start: int) -> list[Row]:
         return [row for rows in thread_map(job.rows_of, files[start : start + _CHUNK]) for row in rows]
@@ -76,9 +91,17 @@ def generate(
     return manifest
 
 
+def _digests(looks: Mapping[str, Look]) -> list[str]:
+    return [
+        digest(variant, look.colour, look.pattern, look.picture and file_digest(look.picture))
+        for variant, look in sorted(looks.items())
+    ]
+
+
 @dataclass(frozen=True)
 class _Job:
     out: Path
+    maps: Path | None
     painter: Painter
     variant: str
     seeds: range
@@ -106,15 +129,27 @@ class _Job:
             fits_jpeg = original.white == 255 and original.pixels.shape[2] != 4
             suffix = ".jpg" if fits_jpeg and photo.path.suffix.lower() in LOSSY else ".png"
             paths = {seed: self._path(photo, seed, suffix, origin) for seed in self.seeds}
+            rows = []
             for seed, path in paths.items():
                 pixels = original.pixels if seed == self.seeds[-1] else original.pixels.copy()
-                paint_faces(pixels, faces, [self.painter], self.variant, seed_from(seed, photo.source), original.white)
+                edit_map = np.zeros(pixels.shape[:2], np.uint8) if self.maps else None
+                style = seed_from(seed, photo.source)
+                paint_faces(pixels, faces, [self.painter], self.variant, style, original.white, edit_map)
                 write_image(path, pixels, origin=origin, profile=original.profile)
-        shared: Row = {"source": photo.source, "status": "generated", "reason": "", "variant": self.variant}
-        return [
-            shared | {"output": path.relative_to(self.out).as_posix(), "seed": seed, "faces": len(faces)}
-            for seed, path in paths.items()
-        ]
+                row: Row = {"source": photo.source, "output": path.relative_to(self.out).as_posix()}
+                row |= {"status": "generated", "reason": "", "variant": self.variant, "seed": seed, "faces": len(faces)}
+                rows.append(row | self._write_map(edit_map, path, origin))
+        return rows
+
+    def _write_map(self, edit_map: np.ndarray | None, painting: Path, origin: Origin) -> Row:
+        """It is named as its painting is. Its own recipe keeps it from replacing that, should they share a folder."""
+        if edit_map is None or not (maps := self.maps):
+            return {}
+        stem = painting.relative_to(self.out).with_suffix("")
+        origin = Origin(source=origin.source, recipe=digest(origin.recipe, "map"))
+        path = free_path(lambda tag: maps / f"{stem}{tag}.png", origin)
+        write_image(path, edit_map[..., None], origin=origin)
+        return {"map": path.relative_to(maps).as_posix()}
 
     def _path(self, photo: Photo, seed: int, suffix: str, origin: Origin) -> Path:
         """Two files with one stem keep their extensions in their names."""
@@ -142,5 +177,5 @@ def _extend_manifest(out: Path, new: Sequence[Row]) -> None:
         for row in [*still_true, *new]:
             key = row.get("source"), row.get("output")
             rows[key] = {**rows.get(key, {}), **row}
-        columns = dict.fromkeys([*MANIFEST_COLUMNS, *(column for row in earlier for column in row)])
+        columns = dict.fromkeys(itertools.chain(MANIFEST_COLUMNS, *earlier, *new))
         write_sheet(out / MANIFEST, list(columns), rows.values())

@@ -39,6 +39,9 @@ class Network(Protocol):
     def describe(self, image: np.ndarray, box: np.ndarray) -> Face:
         """The face that roughly fills `box`."""
 
+    def glance(self, image: np.ndarray, box: np.ndarray) -> Face:
+        """As `describe`, from one small look."""
+
     def refined(self, image: np.ndarray, face: Face) -> Face:
         """With the best landmarks that it can give."""
 

@@ -88,6 +88,13 @@ class Face:
         half = np.array([-1, -1, 1, 1]) * size / 2
         return cls(size / 2 + half / (1 + BOX_MARGIN), landmarks * size, 1, size / 2 + half)
 
+    @classmethod
+    def around(cls, landmarks: np.ndarray) -> Face:
+        """With the box that such landmarks typically have."""
+        frame = similarity(TYPICAL_LANDMARKS, landmarks)
+        centre, half = transform(frame, np.array([0.5, 0.5])), math.hypot(*frame[:, 0]) / 2 / (1 + BOX_MARGIN)
+        return cls(np.concatenate([centre - half, centre + half]), landmarks, 1)
+
     def landmarks_in(self, frame: np.ndarray) -> np.ndarray:
         return transform(invert(frame), self.landmarks)
 

@@ -78,6 +78,10 @@ class Mtcnn:
         weights = scores**4 if scores.max() > 0.01 else None
         return Face(np.average(boxes, 0, weights), np.average(landmarks, 0, weights), float(scores.max()))
 
+    def glance(self, image: np.ndarray, box: np.ndarray) -> Face:
+        (found,), (landmarks,), (score,) = self._describe(image, box[None])
+        return Face(found, landmarks, float(score))
+
     def refined(self, image: np.ndarray, face: Face) -> Face:
         """Its last network has had a close look already."""
         return face

@@ -50,6 +50,7 @@ class Thresholds(NamedTuple):
     filling: float  # for the whole photo, as a tight crop
 
 
+GLANCE = View(96, 64, 64)
 CLOSE_UPS = View(160, 96, 96), View(96, 48, 48)
 TIGHT_VIEWS = View(192, 128, 128), View(224, 160, 160), View(224, 128, 160)
 
@@ -95,6 +96,9 @@ class SingleShot:
         rough = self._judge(image, frame_of(box), TIGHT_VIEWS)
         closer = self._judge(image, frame_of(squared(rough.box)), CLOSE_UPS)
         return max(rough, closer, key=lambda face: face.confidence)
+
+    def glance(self, image: np.ndarray, box: np.ndarray) -> Face:
+        return self._judge(image, frame_of(box), [GLANCE], hopeless=math.inf)
 
     def _candidates(self, image: np.ndarray, smallest_px: float, hopeless: float = 0) -> list[Face]:
         coarsest, *finer = _scales(max(image.shape[:2]), smallest_px)

@@ -10,7 +10,7 @@ from faceguise.faces.geometry import Crop
 from faceguise.files import seed_from
 
 # Worn things go on last, over whatever else changed.
-_LAYERS = {"scarf": 1, "mask": 2, "glasses": 3, "sunglasses": 3}
+_LAYERS = {"scarf": 1, "mask": 2, "glasses": 3, "sunglasses": 3, "cap": 4}
 
 
 class Painter(Protocol):

@@ -24,12 +24,11 @@ def study_key(workspace: Workspace, params: Params, name: str) -> str:
 
 
 def files_key(workspace: Workspace, block: Any) -> str:
-    """The folders and pretrained weights that a block names, at any depth."""
+    """The folders, pictures and pretrained weights that a block names, at any depth."""
     if not isinstance(block, dict):
         return ""
     keys = [files_key(workspace, value) for _, value in sorted(block.items(), key=str)]
-    if folder := block.get("folder"):
-        keys.append(content_digest(workspace.root / str(folder)))
+    keys += [content_digest(workspace.root / str(block[key])) for key in ("folder", "picture") if block.get(key)]
     if str(block.get("model")).casefold() == "embedder":
         keys.append(_weights_key(workspace, block.get("embedder")))
     return "".join(keys)

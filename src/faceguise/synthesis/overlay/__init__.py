@@ -1,5 +1,6 @@
-"""Masks, glasses and scarves drawn from five landmarks, with no training."""
+"""Masks, glasses, scarves, caps and beards drawn from five landmarks, with no training."""
 
+from faceguise.synthesis.overlay.looks import Look
 from faceguise.synthesis.overlay.render import Overlay
 
-__all__ = ["Overlay"]
+__all__ = ["Look", "Overlay"]

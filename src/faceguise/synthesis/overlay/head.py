@@ -37,6 +37,7 @@ class Surface:
     widths: tuple[float, ...]
     depths: tuple[float, ...]
     behind: float
+    closed: bool = False  # it goes on round the back of the head, past the texture's ends
 
     def section(self, height: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         width, depth = (np.interp(height, self.heights, sizes) for sizes in (self.widths, self.depths))
