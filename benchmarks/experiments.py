@@ -96,7 +96,7 @@ def validated_cmu_sheet(frozen: Path, sheet: Path) -> None:
 def at_published_size(study: str, changes: dict) -> dict:
     """The same experiment with the `paper` presets, and one seed for each recogniser."""
     presets = {"methods": {study: {"preset": "paper"}}}
-    presets[f"studies.{study}"] = {"preset": "paper"} | PUBLISHED_STUDIES[study]
+    presets[f"studies.{study}"] = changes.get(f"studies.{study}", {}) | {"preset": "paper"} | PUBLISHED_STUDIES[study]
     return changes | presets | ({"faces.size": 256} if study in ("cyclegan", "pix2pix") else {})
 
 
@@ -110,8 +110,8 @@ def build(name: str, data: Path, workspace: Path, published: bool) -> None:
     elif "{sheet}" in source:
         lfw_sheet(places["data"] / "lfw-deepfunneled", places["sheet"], with_donors=study != "dcgan")
     subprocess.run(["faceguise", "import", *(part.format(**places) for part in source)], cwd=workspace, check=True)
-    if folder := changes.get("studies.mask_autoencoder", {}).get("folder"):
-        changes = changes | {"studies.mask_autoencoder": {"folder": folder.format(**places)}}
+    if (block := changes.get("studies.mask_autoencoder")) and "folder" in block:
+        changes = changes | {"studies.mask_autoencoder": block | {"folder": block["folder"].format(**places)}}
     edit_params(workspace / "params.yaml", {"faces.detector": "mtcnn"} | changes)
 
 
