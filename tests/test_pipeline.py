@@ -47,6 +47,16 @@ def test_the_report_opens_with_advice(finished, browser):
     assert page.evaluate("document.images.length > 3 && [...document.images].every(image => image.naturalWidth)")
 
 
+@pytest.mark.parametrize("width", [390, 1280])
+def test_the_report_fits_the_screen_and_explains_itself(width, finished, browser):
+    page = browser.new_page(viewport={"width": width, "height": 650})
+    page.goto((finished / "reports/index.html").as_uri())
+    cells = page.evaluate("[...document.querySelectorAll('#arms td')].map(cell => cell.getBoundingClientRect().right)")
+    assert max(cells) <= width == page.evaluate("document.documentElement.scrollWidth")
+    assert page.locator(".pictures img").first.bounding_box()["width"] >= 150
+    assert all(words in page.inner_text("body") for words in ("faceguise export", "a black patch", "Donor"))
+
+
 def test_a_moved_workspace_trains_nothing_and_keeps_its_runs_and_registry(workspace, finished, orl):
     done = dvc("repro", cwd=workspace)
     assert stages_run(done) == {"code", "register"} and "Version" not in done.stderr
@@ -114,6 +124,7 @@ def test_a_strict_edit_check_retrains_nothing_and_leaves_no_empty_arm(workspace)
     assert "composite-filtered" not in json.loads((workspace / "reports/metrics.json").read_text())["arms"]
     report = (workspace / "reports/index.html").read_text()
     assert "generated image: overlay-filtered, composite-filtered" in report and "it copies its input" in report
+    assert re.search(r"<h3>composite: mask</h3>\s*<p class=.fault.>[^<]*it copies its input", report)
 
 
 @pytest.mark.slow

@@ -1,6 +1,8 @@
 import itertools
 import json
+import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from support import faceguise
 
 from faceguise import EmbedderSettings, FaceguiseError, Identifier, audit, enroll, evaluate, generate, remove_people
 from faceguise.api.enrolment import embed_photos
+from faceguise.api.evaluation import score_gallery
 from faceguise.faces.detector import load_detector
 from faceguise.photos.catalog import Photo
 from faceguise.photos.images import read_image, write_image
@@ -93,6 +96,17 @@ def test_evaluate_breaks_scores_down_and_leaves_enrolled_photos_out(gallery, orl
     page = browser.new_page()
     page.goto((tmp_path / "report.html").as_uri())
     assert "camera: <b>1" in page.inner_text("table") and page.locator("img[alt$='curves']").count() == 2
+    assert re.search(r"of 12 photos of enrolled people.*Of 5 photos of strangers", page.inner_text(".advice"), re.S)
+
+
+def test_confusions_are_the_photos_that_were_given_a_wrong_name():
+    people = np.eye(8, dtype=np.float32)
+    gallery = Gallery.of(["ann", "bob"], ["plain"] * 2, people[:2])
+    shown = [("ann", 0.9, 0), ("ann", 0.8, 1), ("ann", 0.2, 1), ("eve", 0.9, 1), ("eve", 0.2, 0)]
+    photos = [Photo(Path(f"{row}.jpg"), f"{row}.jpg", person) for row, (person, _, _) in enumerate(shown)]
+    embeddings = [score * people[like] + (1 - score**2) ** 0.5 * people[7] for _, score, like in shown]
+    confusions = score_gallery(gallery, photos, embeddings)["confusions"]
+    assert [(found["source"], found["own_score"]) for found in confusions] == [("3.jpg", None), ("1.jpg", 0)]
 
 
 @pytest.fixture(scope="module")

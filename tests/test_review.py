@@ -160,4 +160,5 @@ def test_verdicts_feed_an_arm_and_survive_the_run(workspace):
     verdicts = Verdicts(workspace / "review", "overlay")
     verdicts.update(dict.fromkeys(FaceSet.open(workspace / "work/pools/overlay").table.id[-30:], True))
     assert {stage for stage in stages_run(dvc("repro", cwd=workspace)) if "@" in stage} == {"recognise@overlay"}
-    assert "overlay-reviewed" in (workspace / "reports/index.html").read_text() and len(verdicts.read()) == 30
+    report = (workspace / "reports/index.html").read_text()
+    assert "overlay-reviewed" in report and "You reviewed 30, and accepted 30" in report and len(verdicts.read()) == 30

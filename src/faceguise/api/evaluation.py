@@ -54,20 +54,27 @@ class Searched:
         result: dict[str, Any] = {"probes": int(known.sum()), "strangers": int((~known).sum())}
         result["no_face"] = int(np.isinf(scores[:, 0]).sum())
         if (~known).any():
-            result["strangers_accepted"] = float(self.accepted[~known].mean())
+            # A stranger's photo with no name counts as a person of its own.
+            strangers = np.array([photo.person or photo.source for photo in self[~known].photos])
+            result |= _share("strangers_accepted", self.accepted[~known], strangers)
         if not known.any():
             return result
         ranks = matching.ranks_of_truth(scores[known], self.truth[known])
-        interval = accuracy_interval(ranks == 1, self.people[known])
-        result |= {"rank1": interval.mean, "rank1_low": interval.low, "rank1_high": interval.high}
+        people, accepted = self.people[known], self.accepted[known]
+        result |= _share("rank1", ranks == 1, people)
         result |= {"rank5": float((ranks <= 5).mean()), "cmc": matching.cmc(ranks, min(20, scores.shape[1]))}
-        result["named_correctly"] = float(((ranks == 1) & self.accepted[known]).mean())
-        result["named_wrongly"] = float(((ranks > 1) & self.accepted[known]).mean())
+        result |= _share("named_correctly", (ranks == 1) & accepted, people)
+        result |= _share("named_wrongly", (ranks > 1) & accepted, people)
         own = self.truth[:, None] == np.arange(scores.shape[1])
         if len(impostor := scores[~own & np.isfinite(scores)]) > 1:
             result["tar"] = matching.tar_at_far(scores[own], impostor, far)
             result["roc"] = matching.roc(scores[own], impostor)
         return result
+
+
+def _share(name: str, outcomes: np.ndarray, people: np.ndarray) -> dict[str, float]:
+    interval = accuracy_interval(outcomes, people)
+    return {name: interval.mean, f"{name}_low": interval.low, f"{name}_high": interval.high}
 
 
 def evaluate(
@@ -143,14 +150,15 @@ def _enrolled_among(skipped: Sequence[dict[str, str]]) -> int:
 
 
 def _worst_confusions(searched: Searched, names: Sequence[str]) -> list[dict[str, Any]]:
-    wrong = searched[np.isfinite(searched.scores[:, 0]) & (searched.truth >= 0) & ~searched.correct]
-    confusions = [
+    """Photos that were given a wrong name, the surest first. A stranger has no `own_score`."""
+    wrong = searched[searched.accepted & ~searched.correct]
+    confusions: list[dict[str, Any]] = [
         {"source": photo.source, "person": photo.person, "taken_for": names[scores.argmax()]}
-        | {"score": float(scores.max()), "own_score": float(scores[truth])}
+        | {"score": float(scores.max()), "own_score": float(scores[truth]) if truth >= 0 else None}
         for photo, scores, truth in zip(wrong.photos, wrong.scores, wrong.truth, strict=True)
     ]
     times = Counter((found["person"], found["taken_for"]) for found in confusions)
-    confusions.sort(key=lambda found: found["own_score"] - found["score"])
+    confusions.sort(key=lambda found: -found["score"])
     return [found | {"times": times[found["person"], found["taken_for"]]} for found in confusions[:20]]
 
 

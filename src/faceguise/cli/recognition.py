@@ -99,7 +99,9 @@ def evaluate(
     gallery: Gallery,
     photos: Labelled,
     as_json: Json = False,
-    report: Annotated[Path | None, Option(help="An HTML file for curves and the worst confusions.")] = None,
+    report: Annotated[
+        Path | None, Option(help="An HTML file for a summary, curves and the photos named wrongly.")
+    ] = None,
     format: Format = None,
     pattern: Pattern = None,
     sheet: Sheet = None,

@@ -14,6 +14,7 @@ _ENCODING = {
     ".jpg": [cv2.IMWRITE_JPEG_QUALITY, 95, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444],
     ".png": [cv2.IMWRITE_PNG_COMPRESSION, 1],
 }
+_GAP = 2  # pixels between the images of a grid
 
 cv2.setNumThreads(1)  # photos are spread over the cores, one each
 
@@ -67,7 +68,7 @@ def resize_all(images: np.ndarray, size: int) -> np.ndarray:
     return images if images.shape[1] == size else np.stack([resize(image, size) for image in images])
 
 
-def grid(rows: list[np.ndarray], gap: int = 2) -> np.ndarray:
+def grid(rows: list[np.ndarray], gap: int = _GAP) -> np.ndarray:
     """Lay batches of equally sized images out as the rows of one picture."""
     size = rows[0].shape[1]
     step = size + gap
@@ -76,3 +77,9 @@ def grid(rows: list[np.ndarray], gap: int = 2) -> np.ndarray:
         for x, image in enumerate(row):
             sheet[y * step : y * step + size, x * step : x * step + size] = resize(image, size)
     return sheet
+
+
+def columns_of(sheet: np.ndarray, rows: int) -> list[np.ndarray]:
+    """A `grid`, cut up again."""
+    step = (len(sheet) + _GAP) // rows
+    return [sheet[:, left : left + step - _GAP] for left in range(0, sheet.shape[1], step)]

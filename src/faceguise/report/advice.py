@@ -7,8 +7,24 @@ from faceguise.experiment.comparison import Comparison
 from faceguise.experiment.outcomes import ADAPTED, PATCH
 from faceguise.experiment.recommendation import harms_plain
 from faceguise.metrics.intervals import Interval
+from faceguise.workspace.results import FILTERED, REVIEWED, method_of_arm
 
 FEW_PEOPLE = 10
+_CONTROLS = {
+    "none": "plain photos alone",
+    "jitter": "plain photos, slightly moved and relit",
+    "classical": "plain photos, turned, shifted and relit",
+    "erasing": "plain photos, with a rectangle blanked at random",
+    PATCH: "plain photos, and copies with a black patch where the variant would be",
+}
+
+
+def recipe_of(arm: str) -> str:
+    if arm.endswith(ADAPTED):
+        return f"as {arm.removesuffix(ADAPTED)}, with the recogniser tuned on those images"
+    chosen = {FILTERED: " that the filter kept", REVIEWED: " that you accepted"}
+    method = method_of_arm(arm)
+    return _CONTROLS.get(arm, f"plain photos, and the images from {method}{chosen.get(arm.removeprefix(method), '')}")
 
 
 def advice(comparison: Comparison) -> Iterator[str]:

@@ -36,9 +36,12 @@ def plot_png(
     lines: Mapping[str, Sequence[Sequence[float]]], x: str, y: str, log_x: bool = False, style: str = "-"
 ) -> bytes:
     from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
 
     figure = Figure(figsize=(5, 3.4), layout="constrained")
     axes = figure.subplots(subplot_kw={"xlabel": x, "ylabel": y, "xscale": "log" if log_x else "linear"})
+    if not log_x:
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))  # it counts ranks
     drawn = [axes.plot(*zip(*line, strict=True), style)[0] for line in lines.values()]
     for label in axes.legend(drawn, list(lines), frameon=False).get_texts():
         label.set_parse_math(False)  # a name with dollar signs is no formula

@@ -13,9 +13,12 @@ from faceguise.core.records import flattened
 from faceguise.experiment.comparison import ArmScores, Comparison
 from faceguise.experiment.records import ArmRecord, FilteredVariant, GeneratorRecord, PoolRecord
 from faceguise.files import read_json
-from faceguise.report.advice import FEW_PEOPLE, advice
+from faceguise.photos.images import columns_of, encode_image, read_image
+from faceguise.report.advice import FEW_PEOPLE, advice, recipe_of
 from faceguise.report.pages import embedded, write_page
 from faceguise.workspace.results import FILTERED, Preparation
+
+PAIRS_SHOWN = 6
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,11 @@ class PoolRow:
     variant: str
     found: FilteredVariant
     drawn: bool
-    kept_picture: str | None
-    rejected_picture: str | None
+    fault: str  # of its generator
+    reviewed: int
+    accepted: int
+    kept_pictures: list[str]
+    rejected_pictures: list[str]
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,7 @@ class Findings:
     generators: Sequence[GeneratorRecord]
     pools: Mapping[Path, PoolRecord]
     arms: Sequence[ArmRecord]
+    reviews: Mapping[str, pd.DataFrame]  # by method: the `variant` and `accepted` of each reviewed image
 
     @property
     def chosen(self) -> ArmScores:
@@ -99,18 +106,30 @@ class Findings:
             files=summary(self.files.reason),
             recogniser=self.arms[0],
             empty_arms=[arm for arm in arms if arm not in self.comparison.arms],
-            least_edit={pool.name: pool.least_edit for pool in self.pools.values()},
+            failures=[(record.name, record.details.fault) for record in self.generators if record.failed],
+            recipe_of=recipe_of,
             shared_judge=self._shared_judge(),
             plain=PLAIN,
         )
 
     def _pool_rows(self) -> Iterator[PoolRow]:
         for folder, pool in self.pools.items():
-            generators = [record.details for record in self.generators if record.details.method == pool.name]
+            generators = [record for record in self.generators if record.details.method == pool.name]
+            faults = [pair for record in generators for pair in record.faults(pool.least_edit).items() if pair[1]]
+            review = self.reviews[pool.name]
             for number, (variant, found) in enumerate(sorted(pool.details.items())):
-                drawn = any(variant in generator.drawn for generator in generators)
-                kept, rejected = (_picture(folder / f"{kind}-{number}.png") for kind in ("kept", "rejected"))
-                yield PoolRow(pool.name, variant, found, drawn, kept, rejected)
+                verdicts = review.accepted[review.variant == variant]
+                yield PoolRow(
+                    method=pool.name,
+                    variant=variant,
+                    found=found,
+                    drawn=any(variant in record.details.drawn for record in generators),
+                    fault=next((fault for name, fault in faults if name in (variant, *variant.split("+"))), ""),
+                    reviewed=len(verdicts),
+                    accepted=int(verdicts.sum()),
+                    kept_pictures=_pairs(folder / f"kept-{number}.png"),
+                    rejected_pictures=_pairs(folder / f"rejected-{number}.png"),
+                )
 
     def _shared_judge(self) -> bool:
         """Whether one pretrained embedder both filtered the pools and scored the arms."""
@@ -122,8 +141,10 @@ class Findings:
         )
 
 
-def _picture(path: Path) -> str | None:
-    return embedded(path.read_bytes()) if path.exists() else None
+def _pairs(sheet: Path) -> list[str]:
+    """Each source above its result, as a picture of its own, so that a narrow page can wrap them."""
+    pairs = columns_of(read_image(sheet), rows=2) if sheet.exists() else []
+    return [embedded(encode_image(pair)) for pair in pairs[:PAIRS_SHOWN]]
 
 
 def read_metrics(path: Path) -> tuple[str, dict[str, float]]:

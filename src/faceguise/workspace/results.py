@@ -95,5 +95,11 @@ def pools_by_arm(workspace: Workspace, method: str) -> dict[str, FaceSet]:
     return {name: images for name, images in arms.items() if len(images)}
 
 
+def reviewed_images(workspace: Workspace, method: str) -> pd.DataFrame:
+    """The rows of a pool that have a person's verdict, with the column `accepted`."""
+    table = FaceSet.open(workspace.output("pools", method)).table.drop_duplicates("id")
+    return table.assign(accepted=table.id.map(Verdicts(workspace.review, method).read())).dropna(subset="accepted")
+
+
 def method_of_arm(arm: str) -> str:
     return arm.removesuffix(FILTERED).removesuffix(REVIEWED)

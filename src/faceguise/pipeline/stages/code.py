@@ -30,7 +30,9 @@ def run(workspace: Workspace, params: Params, name: str) -> None:
     for method in params.methods:
         keys[f"method-{method}"] = method_key(workspace, params, method)
         keys[f"verdicts-{method}"] = digest(Verdicts(workspace.review, method).read())
-    keys["adapt"] += digest(params.get("adapt"), [keys[f"verdicts-{method}"] for method in params.methods])
+    verdicts = [keys[f"verdicts-{method}"] for method in params.methods]
+    keys["adapt"] += digest(params.get("adapt"), verdicts)
+    keys["report"] += digest(verdicts)
     for study in params.studies:
         keys[f"study-{study}"] = study_key(workspace, params, study)
     for file, key in keys.items():

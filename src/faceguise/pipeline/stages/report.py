@@ -8,7 +8,14 @@ from faceguise.photos.sheets import write_sheet
 from faceguise.report.pipeline import Findings
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params
-from faceguise.workspace.results import Preparation, arm_records, comparison_of, generator_records, pool_records
+from faceguise.workspace.results import (
+    Preparation,
+    arm_records,
+    comparison_of,
+    generator_records,
+    pool_records,
+    reviewed_images,
+)
 
 
 def run(workspace: Workspace, params: Params, name: str) -> None:
@@ -20,6 +27,7 @@ def run(workspace: Workspace, params: Params, name: str) -> None:
         generators=list(generator_records(workspace, params.methods).values()),
         pools=pool_records(workspace, params.methods),
         arms=list(arm_records(workspace, params.methods).values()),
+        reviews={method: reviewed_images(workspace, method) for method in params.methods},
     )
     findings.write_page(workspace.reports / "index.html")
     write_json(workspace.reports / "metrics.json", findings.metrics())
