@@ -6,6 +6,8 @@ It needs the package `insightface` on the path. PACK is a folder with its detect
 import os
 import tempfile
 import time
+from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -22,6 +24,7 @@ from faceguise.api.evaluation import search_gallery
 from faceguise.recognition.gallery import Gallery
 
 SIZES = {"its defaults": None, "size 224": (224, 224), "size 160": (160, 160)}
+ROUNDS = 5
 app = typer.Typer(add_completion=False)
 
 
@@ -72,13 +75,21 @@ def speed(data: Path, pack: Path):
         print(f"enroll: {len(people) / (time.perf_counter() - started):.1f} people a second")
         os.environ["OMP_NUM_THREADS"] = "1"
         identifier, files = Identifier(gallery), sorted(probes.glob("*/*"))
-        started = time.perf_counter()
-        faces = len(list(identifier.files(probes)))
-        print(f"faceguise: {len(files) / (time.perf_counter() - started):.1f} photos a second, {faces} faces")
-        for title, size in SIZES.items():
-            analysis, started = peer(pack, size), time.perf_counter()
-            faces = sum(len(analysis.get(cv2.imread(str(file)))) for file in files)
-            print(f"InsightFace, {title}: {len(files) / (time.perf_counter() - started):.1f} a second, {faces} faces")
+        contestants = {"faceguise": lambda: len(list(identifier.files(probes)))}
+        contestants |= {
+            f"InsightFace, {title}": partial(_count_faces, peer(pack, size), files) for title, size in SIZES.items()
+        }
+        rates, faces = defaultdict(list), {}
+        for _ in range(ROUNDS):  # in turns, since a shared machine's speed drifts
+            for name, count_faces in contestants.items():
+                started, faces[name] = time.perf_counter(), count_faces()
+                rates[name].append(round(len(files) / (time.perf_counter() - started), 1))
+        for name, own in rates.items():
+            print(f"{name}: a median of {np.median(own)} photos a second in {own}, {faces[name]} faces")
+
+
+def _count_faces(analysis: FaceAnalysis, files: list[Path]) -> int:
+    return sum(len(analysis.get(cv2.imread(str(file)))) for file in files)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 _SHAPING = {"Cast", "Transpose", "Identity"}
+_LANES = 8  # floats in an AVX2 register
 
 
 def constants_of(graph: onnx.GraphProto) -> dict[str, np.ndarray]:
@@ -80,3 +81,25 @@ def quicken_prelu(model: onnx.ModelProto) -> None:
 def _can_be_rewritten(slopes: np.ndarray) -> bool:
     one_per_channel = slopes.size > 1 and slopes.shape[-3:] == (slopes.size, 1, 1)
     return one_per_channel and slopes.dtype == np.float32 and bool(slopes.max() < 1)
+
+
+def merge_narrow_groups(model: onnx.ModelProto) -> None:
+    """Join a convolution's groups of two or four channels, padded with zeros, into ones that fill a vector register."""
+    graph = model.graph
+    constants = constants_of(graph)
+    for node in (node for node in graph.node if node.op_type == "Conv" and node.input[1] in constants):
+        weights = constants[node.input[1]]
+        groups, width = next((one for one in node.attribute if one.name == "group"), None), weights.shape[1]
+        if groups is None or width not in (2, 4) or groups.i % (joined := _LANES // width):
+            continue
+        merged = np.zeros((len(weights), joined, *weights.shape[1:]), weights.dtype)
+        outputs = np.arange(len(weights))
+        merged[outputs, outputs // (len(weights) // groups.i) % joined] = weights
+        node.input[1], groups.i = f"{node.output[0]}/merged", groups.i // joined
+        graph.initializer.append(numpy_helper.from_array(merged.reshape(-1, _LANES, *weights.shape[2:]), node.input[1]))
+
+
+def quicken(model: onnx.ModelProto) -> None:
+    """The results stay the same."""
+    merge_narrow_groups(model)
+    quicken_prelu(model)

@@ -86,13 +86,20 @@ def adaptation_fault(outcomes: Outcomes, arm: str) -> str:
     variants, plain, untuned = outcomes.variants, outcomes.plain, arm.removesuffix(ADAPTED)
     if not len(variants):
         return "no tested person has real photos of a variant to score it on"
-    if (gain := variants.gain(arm, untuned)).low <= 0:
-        return f"it does not beat the original embedder by more than noise: {_points(gain)}"
-    if (gain := variants.gain(arm, PATCH + ADAPTED)).mean < 0:
-        return f"it does worse than the same tuning on flat patches: {_points(gain)}"
+    if variants.gain(arm, untuned).low <= 0:
+        return "it does not beat the original embedder by more than noise"
+    if variants.mean(arm) < variants.mean(PATCH + ADAPTED):
+        return "it does worse than the same tuning on flat patches"
     if len(plain) and (gain := plain.gain(arm, untuned)).high < 0:
         return f"on plain photos it is worse than the original by more than noise: {_points(gain)}"
     return ""
+
+
+def list_gains(outcomes: Outcomes, arm: str) -> str:
+    if not len(variants := outcomes.variants):
+        return ""
+    original, patches = (_points(variants.gain(arm, rival)) for rival in (arm.removesuffix(ADAPTED), PATCH + ADAPTED))
+    return f"Over the original: {original}. Over the tuning on flat patches: {patches}."
 
 
 def against_recogniser(

@@ -6,7 +6,7 @@ Both run in ONNX Runtime, where YuNet is over twice as fast as in OpenCV's `Face
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from faceguise.core.graphs import free_sizes
 from faceguise.core.pretrained import DETECTORS
 from faceguise.core.runtime import Session
 from faceguise.errors import FaceguiseError
-from faceguise.faces.geometry import TEMPLATE, Face, cut, frame_of, squared, suppress, transform
+from faceguise.faces.geometry import TEMPLATE, Face, Nudge, cut, frame_of, squared, suppress, transform
 from faceguise.photos.images import brightened, resize
 
 STRIDES = 8, 16, 32
@@ -135,7 +135,7 @@ class SingleShot:
 
         A first look that scores below `hopeless` is the only one.
         """
-        looks = (self._look(image, frame, view, mirrored) for view in views for mirrored in (False, True))
+        looks = (look for view in views for look in self._looks(image, frame, view))
         opinions = [next(looks)]
         if opinions[0][2].max(initial=0) >= hopeless:
             opinions += looks
@@ -145,29 +145,36 @@ class SingleShot:
         confidence = np.mean([opinion[2].max(initial=0) for opinion in opinions])
         return Face(np.average(boxes, 0, scores**4), np.average(landmarks, 0, scores**4), float(confidence))
 
-    def _look(self, image: np.ndarray, frame: np.ndarray, view: View, mirrored: bool) -> Predictions:
-        axes = frame[:, :2] * view.side / [-view.face_width if mirrored else view.face_width, view.face_height]
+    def _looks(self, image: np.ndarray, frame: np.ndarray, view: View) -> Iterator[Predictions]:
+        """At the view, and then at its mirror image."""
+        axes = frame[:, :2] * view.side / [view.face_width, view.face_height]
         wider = np.column_stack([axes, transform(frame, np.array([0.5, 0.5])) - axes.sum(1) / 2])
         crop = cut(image, wider, view.side, densest=2, border=cv2.BORDER_CONSTANT)
+        yield self._central_face(crop, wider, view)
+        corners, points, scores = self._central_face(cv2.flip(crop, 1), Nudge(mirrored=True).applied_to(wider), view)
+        yield corners, points[:, MIRRORED_POINTS], scores
+
+    def _central_face(self, crop: np.ndarray, frame: np.ndarray, view: View) -> Predictions:
+        """In the coordinates of the photo, in which the crop lies at `frame`."""
         boxes, landmarks, scores = self._predict(crop, 0.02)
         off_centre = np.abs(boxes[:, :2] + boxes[:, 2:] - view.side).max(1) / 2
         fits = (off_centre < 0.3 * view.face_height) & (boxes[:, 3] - boxes[:, 1] > 0.5 * view.face_height)
-        corners = np.sort(transform(wider, boxes[fits].reshape(-1, 2, 2) / view.side), axis=1).reshape(-1, 4)
-        points = transform(wider, landmarks[fits] / view.side)
-        return corners, points[:, MIRRORED_POINTS] if mirrored else points, scores[fits]
+        corners = np.sort(transform(frame, boxes[fits].reshape(-1, 2, 2) / view.side), axis=1).reshape(-1, 4)
+        return corners, transform(frame, landmarks[fits] / view.side), scores[fits]
 
     def _predict(self, image: np.ndarray, least: float) -> Predictions:
         expected = DETECTORS[self.NAME].preprocessing
-        planes = image.transpose(2, 0, 1)[None, :: -1 if expected["channels"] == "bgr" else 1].astype(np.float32, "C")
+        planes = np.array([cv2.split(image)[:: -1 if expected["channels"] == "bgr" else 1]], np.float32)
         if expected["mean"]:
             planes = (planes - expected["mean"]) / expected["deviation"]
         grids = itertools.batched(self._session(planes), len(STRIDES), strict=True)
         heads = [np.concatenate([grid.reshape(-1, grid.shape[-1]) for grid in head]) for head in grids]
         scores, box_codes, point_codes = self._heads(heads)
         chosen = np.flatnonzero(scores > least)
-        cells = _cells(*image.shape[:2])
-        anchors = len(scores) // len(cells)
-        places, strides = np.split(cells[chosen // anchors, None], [2], axis=2)
+        every_cell = _cells(*image.shape[:2])
+        anchors = len(scores) // len(every_cell)
+        cells = every_cell[chosen // anchors, None]
+        places, strides = cells[..., :2], cells[..., 2:]
         boxes = (places + self._corners(box_codes[chosen].reshape(-1, 2, 2))) * strides
         landmarks = (places + point_codes[chosen].reshape(-1, 5, 2)) * strides
         return boxes.reshape(-1, 4), landmarks, scores[chosen]
@@ -227,11 +234,11 @@ def _cells(height: int, width: int) -> np.ndarray:
     return np.concatenate(grids)
 
 
-def _scales(longest_side: int, smallest_px: float) -> np.ndarray:
+def _scales(longest_side: int, smallest_px: float) -> list[float]:
     """From the one that shows the whole photo small to the one that shows the smallest faces large enough."""
     coarsest, finest = COARSEST_SIDE / longest_side, FINEST_FACE / smallest_px
     steps = math.ceil(math.log(finest / coarsest, LEVEL_STEP)) if finest > 1.3 * coarsest else 0
-    return np.geomspace(coarsest, finest, steps + 1)
+    return [coarsest * (finest / coarsest) ** (step / max(steps, 1)) for step in range(steps + 1)]
 
 
 def _is_large(face: Face, image: np.ndarray) -> bool:

@@ -38,7 +38,8 @@ def offer_adapted_arm(tracker: Tracker, params: Params, runs: Mapping[Path, str]
     if not version:
         card = adapted_arm_card(model.name, ArmRecord.load(folder), comparison, preparation, tracker)
         version = model.add(folder / EMBEDDER_FILE, runs[folder], card)
-    announce(model, version, decide(model, evidence, champions.adaptation_fault(comparison.outcomes, arm)))
+    decision = decide(model, evidence, champions.adaptation_fault(comparison.outcomes, arm))
+    announce(model, version, decision, champions.list_gains(comparison.outcomes, arm))
 
 
 def offer_unscored(tracker: Tracker, record: AdapterRecord, folder: Path) -> None:

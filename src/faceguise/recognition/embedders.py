@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 from pydantic import Field
 
-from faceguise.core.graphs import quicken_prelu
+from faceguise.core.graphs import quicken
 from faceguise.core.parallel import thread_map
 from faceguise.core.pretrained import DEFAULT_EMBEDDER, EMBEDDERS, FACENET
 from faceguise.core.progress import say
@@ -47,7 +47,7 @@ class EmbedderSettings(Settings):
 
 class Embedder:
     def __init__(self, path: Path, settings: EmbedderSettings, origin: str = "") -> None:
-        self.path, self._session = path, Session(path, rewrite=quicken_prelu)
+        self.path, self._session = path, Session(path, rewrite=quicken)
         self.metadata = self._session.metadata
         self._remembered: dict[tuple[str, bytes], np.ndarray] = {}
         if self.metadata:
