@@ -69,6 +69,7 @@ def test_comments_change_no_key_and_the_gallery_changes_no_generators(tmp_path):
         path.write_text("# A comment.\n" + path.read_text())
     assert keys() == before
     assert changed_by("recognition/gallery.py", "DAMPING = 2.0", "DAMPING = 1.0") - {"check", "study"} == {
+        "adapt",
         "filter",
         "recognise",
         "final",

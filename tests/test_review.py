@@ -82,7 +82,7 @@ def test_only_the_bad_ones_need_a_click_and_a_screen_holds_twenty_or_more(open_p
         reviewed(page, min(done + SCREEN, total))
         assert screens > 1 or "min left" in page.inner_text("#progress")
     assert 1 < screens <= total / 20 and sum(verdicts.read().values()) == total - screens
-    page.wait_for_timeout(500)  # for the first screen to load again
+    expect(page.locator("#screen")).to_contain_text("1 of")
     page.keyboard.press("u")
     reviewed(page, (screens - 1) * SCREEN + 1)
 
@@ -99,6 +99,8 @@ def test_a_double_click_space_and_a_held_key_judge_nothing_unseen(button, judged
     page = open_page()
     page.locator(button).dblclick(delay=400)
     page.keyboard.press("Space")
+    expect(page.locator(".tile").nth(judged % SCREEN)).to_have_class(re.compile("current"))
+    expect(page.locator("#screen")).to_contain_text(f"{1 + judged // SCREEN} of")
     page.wait_for_timeout(400)
     assert len(verdicts.read()) == judged
     page.locator(button).focus()
