@@ -53,7 +53,7 @@ class Face:
 
     def surroundings(self, photo: np.ndarray) -> tuple[np.ndarray, Face]:
         """The part of the photo around this face, and the face within it."""
-        reach = self._side * 0.6
+        reach = self.side * 0.6
         left, top, right, bottom = bounds(self.box.reshape(2, 2) + np.array([[-reach], [reach]]), photo.shape)
         if self.given is not None:
             return photo, self
@@ -68,15 +68,16 @@ class Face:
             return frame_of(self.given)
         if crop == "stretched":
             return self.level_frame((1 + BOX_MARGIN) * STRETCH)
-        return self._centred(_quarter_turns(self.turns) * self._side * (1 + BOX_MARGIN))
+        return self._centred(_quarter_turns(self.turns) * self.side * (1 + BOX_MARGIN))
 
     def level_frame(self, scale: float | np.ndarray = 1) -> np.ndarray:
         """The square around the box, turned as the face is."""
         upright = self.frame("aligned")[:, :2]
-        return self._centred(upright / (math.hypot(*upright[:, 0]) or 1) * self._side * scale)
+        return self._centred(upright / (math.hypot(*upright[:, 0]) or 1) * self.side * scale)
 
     @property
-    def _side(self) -> float:
+    def side(self) -> float:
+        """The longer one of its box."""
         return float((self.box[2:] - self.box[:2]).max())
 
     def _centred(self, axes: np.ndarray) -> np.ndarray:

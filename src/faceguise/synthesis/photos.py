@@ -58,7 +58,7 @@ def _paint_crop(target: _Target, face: Face, painter: Painter, variant: str, see
 
 
 def _draw(target: _Target, face: Face, painter: Painter, variant: str, seed: int) -> None:
-    photo, side = target.photo, (face.box[2:] - face.box[:2]).max()
+    photo, side = target.photo, face.side
     left, top, right, bottom = bounds(face.box.reshape(2, 2) + REACH * side * np.array([[-1], [1]]), photo.shape)
     region, corner = photo[top:bottom, left:right], np.array([left, top])
     reduction = math.ceil(side / LARGEST_DRAWN_FACE)

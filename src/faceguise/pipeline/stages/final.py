@@ -28,10 +28,10 @@ def run(workspace: Workspace, params: Params, name: str) -> None:
         draft.mkdir()
         adapted = None
         if arm.name.endswith(ADAPTED):
-            tuning, lessons = (
-                params.block("adapt", AdaptedArmSettings),
-                arm_of(workspace, params, arm.name, faces).faces,
-            )
+            tuning = params.block("adapt", AdaptedArmSettings)
+            lessons = arm_of(
+                workspace, params, arm.name, faces
+            ).faces  # with strangers' examples, as when it was scored
             adapted = Adapted.fit(settings, tuning, lessons, Run("Adapting", params.seed, large=True), Path(scratch))
             settings = adapted.recogniser
         record = fit_final(arm, settings, crop, detector, files_by_person(workspace.faces), draft, params.seed)

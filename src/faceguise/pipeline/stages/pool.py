@@ -7,10 +7,10 @@ from faceguise.core.records import GENERATOR_FILE
 from faceguise.experiment.generators import wanted_variants
 from faceguise.experiment.pools import PoolSettings, paint_all, rows_of, write_pool
 from faceguise.experiment.ready_made import ready_made_pool
+from faceguise.faces.prepare import FaceSettings
 from faceguise.pipeline.plans import Plan
 from faceguise.synthesis.onnx_generator import OnnxPainter
 from faceguise.synthesis.painter import can_paint
-from faceguise.workspace.crops import face_settings
 from faceguise.workspace.inputs import method_of
 from faceguise.workspace.layout import Workspace
 from faceguise.workspace.params import Params
@@ -24,7 +24,8 @@ def plan(workspace: Workspace, params: Params, name: str, folder: Path) -> Plan:
 
 def _make_pool(workspace: Workspace, params: Params, name: str, folder: Path) -> None:
     method, split = method_of(workspace, params, name), split_of(workspace)
-    if ready := method.ready_made(face_settings(params)):
+    crops = params.block("faces", FaceSettings).model_copy(update={"size": split.training.size})
+    if ready := method.ready_made(crops):
         pool, skipped = ready_made_pool(ready, split)
         write_pool(rows_of(pool), folder, skipped)
         return
