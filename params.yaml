@@ -14,8 +14,7 @@ split:
 
 methods:  # delete a block to switch its method off
   overlay: {}
-  composite:
-    steps: 1500
+  composite: {}
   cyclegan:
     preset: cpu
     steps: 400
@@ -57,9 +56,8 @@ launcher: ""  # for several GPUs: torchrun --nproc-per-node auto --no-python
 sweeps:
   composite:
     space:
-      rate: {low: 0.0005, high: 0.005, log: true}
-      adversarial_weight: {low: 0.03, high: 1.0, log: true}
-      style_noise: {low: 0.1, high: 0.8}
+      neighbours: {low: 4, high: 60, log: true}
+      variety: {low: 0.0, high: 2.5}
   recogniser:
     objective: accuracy
     space:

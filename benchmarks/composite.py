@@ -1,4 +1,4 @@
-"""The composite generator on CMU's sunglasses at 64 px: KID, time and identity. See docs/benchmarks.md."""
+"""`composite` on CMU's sunglasses at 64 px: KID, time and identity. See docs/benchmarks.md."""
 
 import itertools
 import json
@@ -34,7 +34,7 @@ def main(folder: Path, sheet: Path, settings: list[str] | None = None, seeds: in
     """Each --settings is a JSON block. FaceNet judges identity, and the time includes the checks of checkpoints."""
     with tempfile.TemporaryDirectory() as scratch:
         faces = prepare(read_photos_csv(sheet, folder), Path(scratch, "faces"), FaceSettings(), SplitSettings())
-        split = Split.of(faces)
+        split = Split.open(Path(scratch, "faces"))
         evaluator = Evaluator.of(split, "enrolled", QualitySettings(), Path(scratch))
         validation = Evaluator.of(split, "validation", QualitySettings(), Path(scratch))
         judge = fit_recogniser(

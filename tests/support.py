@@ -15,18 +15,24 @@ import psutil
 
 from faceguise.photos.filing import all_or_nothing, file_photos
 from faceguise.photos.importer import photos_in
+from faceguise.synthesis.method import method_class
 
 REPOSITORY = Path(__file__).parents[1]
 TINY = {
     "variants": ["glasses", "mask"],
     "faces.size": 32,
-    "methods.composite": {"steps": 120, "width": 8},
+    "methods.composite": {"steps": 120, "width": 8, "worn_as": {"glasses": None}},
     "pool.per_photo": 2,
     "filter.judge": {"steps": 80, "size": 32, "width": 8},
     "recogniser": {"steps": 20, "steps_per_person": 5, "seeds": 2, "size": 32, "width": 8},
     "quality.features": "pixels",
     "tracking.least_identity": 0.1,
 }
+
+
+def trained_method(name, **settings):
+    """With which `composite` trains a network for glasses, and so needs no download."""
+    return method_class(name)(**settings, **({"worn_as": {"glasses": None}} if name == "composite" else {}))
 
 
 def environment(**extra):

@@ -43,7 +43,7 @@ def test_the_filter_rejects_copies_and_other_people_and_keeps_edits(split):
 
 
 class Broken:
-    variants, crop = ("mask",), None
+    variants = ("mask",)
 
     def __init__(self, result):
         self.result = result

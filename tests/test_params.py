@@ -54,7 +54,7 @@ def test_edits_keep_comments_and_exponents_are_numbers(tmp_path):
 
 
 def test_every_key_is_listed_with_its_meaning():
-    assert "Training steps, shared by all variants" in faceguise("params", "methods.composite").stdout
+    assert "Training steps, shared by all repainted variants" in faceguise("params", "methods.composite").stdout
 
 
 def test_a_new_workspace_has_no_data_hashes():

@@ -2,6 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
+from support import trained_method
 
 from faceguise import generate
 from faceguise.api.enrolment import open_gallery
@@ -38,7 +39,7 @@ def booby_trapped(faces):
 @pytest.mark.parametrize("name", ["composite", "cyclegan", "pix2pix", "mask_autoencoder", "dcgan"])
 def test_no_enrolled_probe_reaches_a_generator_or_its_choice_of_checkpoint(name, faces):
     validation = Evaluator.of(Split.of(booby_trapped(faces)), "validation", PIXELS)
-    models = list(method_class(name)(steps=4).models(validation.data, ["glasses", "mask"]))
+    models = list(trained_method(name, steps=4).models(validation.data, ["glasses", "mask"]))
     _, history = train_model(models[0], validation, Run(name, validations=1))
     assert history.step == 4 and (name == "dcgan" or history.best_score is not None)
 

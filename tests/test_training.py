@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import started, wait_for
+from support import started, trained_method, wait_for
 
 from faceguise.core.devices import device
 from faceguise.errors import FaceguiseError, TrainingFailed
@@ -30,7 +30,8 @@ from faceguise.synthesis.training_data import TrainingData
 from faceguise.synthesis.methods.composite import Composite
 from faceguise.training.loop import Run, fit
 faces, out = map(pathlib.Path, sys.argv[1:])
-(model,) = Composite(steps=400, width=8).models(TrainingData.of(Split.of(FaceSet.open(faces))), ["glasses"])
+method = Composite(steps=400, width=8, worn_as={"glasses": None})
+(model,) = method.models(TrainingData.of(Split.of(FaceSet.open(faces))), ["glasses"])
 fit(model.build, Run("test", 1, out.with_suffix(".resume"), save_every_s=0.03))[0].save(out)
 """
 
@@ -52,7 +53,7 @@ def line_job(rate=0.1):
 @on_the_cpu
 @pytest.mark.parametrize("name", ["composite", "cyclegan", "pix2pix", "mask_autoencoder", "dcgan"])
 def test_an_interrupted_training_resumes_to_the_same_weights(name, split, tmp_path):
-    model = next(method_class(name)(steps=8).models(TrainingData.of(split), ["mask"]))
+    model = next(trained_method(name, steps=8).models(TrainingData.of(split), ["mask", "glasses"]))
 
     def interrupted():
         job = model.build()

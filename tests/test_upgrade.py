@@ -23,9 +23,13 @@ from faceguise.workspace.params import edit_params
 pytestmark = pytest.mark.slow
 RELEASE = "5127ff6"
 CHAMPION = "models:/faceguise-mask@champion"
+RELEASED_KEYS = {
+    "methods.composite": {"steps": 120, "width": 8},
+    "recogniser": {"steps": 20, "seeds": 1, "size": 32, "width": 8},
+}
 REVIEW = """
 import pathlib, faceguise.data.store as store, faceguise.filtering.verdicts as verdicts
-images = store.FaceSet.open(pathlib.Path("work/pools/overlay")).table.id[-40:]
+images = store.FaceSet.open(pathlib.Path("work/pools/overlay")).where(variant="glasses").table.id[-40:]
 verdicts.Verdicts(pathlib.Path("review"), "overlay").update({image: row > 4 for row, image in enumerate(images)})
 """
 
@@ -42,7 +46,7 @@ def released(photos, pixel_embedder, tmp_path_factory):
     faceguise("init", folder, **old)
     old["cwd"] = folder
     faceguise("import", photos, **old)
-    edit_params(folder / "params.yaml", TINY | {"recogniser": {"steps": 20, "seeds": 1, "size": 32, "width": 8}})
+    edit_params(folder / "params.yaml", TINY | RELEASED_KEYS)
     dvc("repro", **old)
     python(REVIEW, **old)
     faceguise("enroll", photos, "--out", "staff.gallery", "--embedder", pixel_embedder, "--augment", "mask", **old)

@@ -53,6 +53,12 @@ def free_sizes(model: onnx.ModelProto) -> None:
         output.type.tensor_type.ClearField("shape")
 
 
+def take_as_input(name: str, model: onnx.ModelProto) -> None:
+    """Make the value `name` its last input, and drop the nodes that worked it out."""
+    inputs, outputs = ([value.name for value in values] for values in (model.graph.input, model.graph.output))
+    model.graph.CopyFrom(onnx.utils.Extractor(model).extract_model([*inputs, name], outputs).graph)
+
+
 def quicken_prelu(model: onnx.ModelProto) -> None:
     """With z = (1 - a)·x and a below 1, PReLU(x) is ReLU(z) + z·a / (1 - a).
 

@@ -71,8 +71,12 @@ def write_onnx(
     path: Path,
     metadata: Mapping[str, Any] | None = None,
     free_sides: bool = False,
+    hidden: Sequence[str] = (),
 ) -> None:
-    """Convert `network` to one self-contained file that takes any batch, and with `free_sides` any image size."""
+    """Convert `network` to one self-contained file that takes any batch, and with `free_sides` any image size.
+
+    Its last outputs may be `hidden`: they stay in the graph under those names, and the file does not return them.
+    """
     import onnx_ir.passes.common
     import torch
 
@@ -80,17 +84,20 @@ def write_onnx(
     shapes = tuple({0: "batch"} for _ in examples)
     if free_sides:
         shapes[0].update({1: "height", 2: "width"})
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for talkative in ("torch.onnx", "onnxscript"):
+        logging.getLogger(talkative).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
             network.eval(),
             examples,
             input_names=list(inputs),
-            output_names=list(outputs),
+            output_names=[*outputs, *hidden],
             dynamic_shapes=shapes,
             verbose=False,
         )
     assert program is not None
+    for _ in hidden:
+        program.model.graph.outputs.pop()
     # The exporter records the absolute paths of our source files.
     onnx_ir.passes.common.ClearMetadataAndDocStringPass()(program.model)
     program.model.metadata_props[METADATA_KEY] = json.dumps(metadata or {})

@@ -16,7 +16,8 @@ from faceguise.core.records import GENERATOR_FILE, WEIGHTS_FILE
 from faceguise.errors import TrainingFailed
 from faceguise.experiment.quality import QUICK_SAMPLES, Evaluator
 from faceguise.experiment.records import GeneratorDetails, GeneratorRecord, LearnedVariant
-from faceguise.faces.geometry import Crop
+from faceguise.experiment.samples import write_examples
+from faceguise.faces.geometry import TYPICAL_LANDMARKS, Crop
 from faceguise.faces.store import FaceSet
 from faceguise.filtering.edits import edit_strengths
 from faceguise.metrics.cost import count_cost
@@ -97,7 +98,8 @@ class GeneratorTrainer:
         record.curves = history.curves
         record.metrics |= {"training_s": history.seconds, "best_step": history.best_step}
         record.save(folder)
-        say(f"{record.name}: trained in {history.seconds:.0f} s; step {history.best_step} is kept.")
+        kept = f"; step {history.best_step} is kept" if history.step else ""
+        say(f"{record.name}: trained in {history.seconds:.0f} s{kept}.")
 
     def _record(self, model: Model, seed: int) -> GeneratorRecord:
         table = model.taught_by.table
@@ -144,6 +146,7 @@ class GeneratorTrainer:
                 learned.fault = f"its ONNX file differs from PyTorch by {difference:.2f} grey levels"
             record.details.variants[variant] = learned
             record.metrics |= learned.metrics(variant)
+        record.details.examples = write_examples(generator.examples, folder)
         shown = faces.sample(SHOWN)
         rows = [shown, *(painted([painter], shown, variant) for variant in model.variants)]
         write_image(folder / "samples.png", grid([resize_all(row.images(), max(96, shown.size)) for row in rows]))
@@ -162,6 +165,6 @@ def _speed(painter: OnnxPainter, image: np.ndarray, model: Model) -> float:
     """Images a second on one core."""
     started, count = time.perf_counter(), 0
     while time.perf_counter() - started < 0.1:
-        painter.paint(image, np.zeros((5, 2)), model.variants[0], count, next(iter(model.people), ""))
+        painter.paint(image, TYPICAL_LANDMARKS * len(image), model.variants[0], count, next(iter(model.people), ""))
         count += 1
     return count / (time.perf_counter() - started)

@@ -51,7 +51,7 @@ class Evaluator:
 
     def features(self, variant: str) -> Features:
         if self._is_quick(variant):
-            return Features(self.settings.features, self.settings.quick_side, self.cache, normalised=True)
+            return Features(self.settings.quick_name, self.settings.quick_side, self.cache)
         return Features(self.settings.features, self.settings.side, self.cache)
 
     def among(self, people: Collection[str]) -> Evaluator:

@@ -57,6 +57,8 @@ class GeneratorDetails(Details):
     fault: str = ""  # why its training failed
     photos: int | None = None  # that it learned from
     stranger_photos: int = 0  # those of them that show nobody known
+    # By variant, how many real examples were set aside for each reason. Those that gave a cut-out have none.
+    examples: dict[str, dict[str, int]] = {}
     validation_chose: bool = False  # validation people's real photos picked an earlier checkpoint than the last
 
 

@@ -1,13 +1,18 @@
-"""Before-and-after pictures of a pool."""
+"""Pictures of a pool, and of the examples that a generator used."""
 
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from faceguise.faces.store import FaceSet
+from faceguise.files import safe_name
 from faceguise.filtering.automatic import sources_of
 from faceguise.filtering.verdicts import KEPT
 from faceguise.photos.images import grid, resize_all, write_image
+from faceguise.photos.sheets import write_sheet
+from faceguise.synthesis.method import Example
 
 COLUMNS = 10
 
@@ -30,3 +35,24 @@ def write_pool_samples(scored: FaceSet, real: FaceSet, folder: Path) -> None:
         for name, chosen in (("kept", images.table.verdict == KEPT), ("rejected", images.table.verdict != KEPT)):
             if chosen.any():
                 write_image(folder / f"{name}-{number}.png", before_and_after(images[chosen], real))
+
+
+def write_examples(examples: Sequence[Example], folder: Path) -> dict[str, dict[str, int]]:
+    """`examples.csv`, and for each variant a picture with a row for each outcome. Returns how often each came up."""
+    if not examples:
+        return {}
+    rows = [{"source": one.source, "variant": one.variant, "set_aside": one.fault} for one in examples]
+    write_sheet(folder / "examples.csv", ["source", "variant", "set_aside"], rows)
+    by_variant = defaultdict(list)
+    for example in examples:
+        by_variant[example.variant].append(example)
+    outcomes = {}
+    for variant, own in by_variant.items():
+        outcomes[variant] = dict(sorted(Counter(example.fault for example in own).items()))
+        pictures = [[one.picture for one in own if one.fault == fault][:COLUMNS] for fault in outcomes[variant]]
+        write_image(folder / examples_picture(variant), grid([np.stack(row) for row in pictures]))
+    return outcomes
+
+
+def examples_picture(variant: str) -> str:
+    return f"examples-{safe_name(variant)}.png"

@@ -11,6 +11,7 @@ from faceguise.core.progress import track
 from faceguise.errors import UnusablePhoto, one_file
 from faceguise.faces.detector import Detector
 from faceguise.faces.geometry import Crop, Face, cut
+from faceguise.faces.heads import Head
 from faceguise.photos.catalog import Photo
 from faceguise.photos.images import read_image, resize
 
@@ -23,11 +24,13 @@ class FaceCrop:
     image: np.ndarray
     landmarks: np.ndarray  # as fractions of the crop
     scene: np.ndarray  # the whole photo, tiny
+    head: Head | None = None
 
     @classmethod
-    def of(cls, photo: np.ndarray, face: Face, crop: Crop, size: int) -> FaceCrop:
+    def of(cls, photo: np.ndarray, face: Face, crop: Crop, size: int, with_head: bool = False) -> FaceCrop:
         frame = face.frame(crop)
-        return cls(cut(photo, frame, size), face.landmarks_in(frame), resize(photo, 16))
+        head = Head.of(photo, face.landmarks) if with_head else None
+        return cls(cut(photo, frame, size), face.landmarks_in(frame), resize(photo, 16), head)
 
 
 def content_id(image: np.ndarray) -> str:
@@ -45,14 +48,14 @@ def find_subject(photo: Photo, detector: Detector, cropped: bool = False) -> tup
 
 
 def crop_photos(
-    photos: Sequence[Photo], crop: Crop, size: int, detector: Detector
+    photos: Sequence[Photo], crop: Crop, size: int, detector: Detector, with_heads: bool = False
 ) -> Iterator[FaceCrop | UnusablePhoto]:
     """Each photo's crop, or the reason that it has none."""
 
     def attempt(photo: Photo) -> FaceCrop | UnusablePhoto:
         try:
             with one_file():
-                return FaceCrop.of(*find_subject(photo, detector, crop == "none"), crop, size)
+                return FaceCrop.of(*find_subject(photo, detector, crop == "none"), crop, size, with_heads)
         except UnusablePhoto as error:
             return UnusablePhoto(str(error))  # a fresh one, whose traceback holds no pixels
 

@@ -18,9 +18,13 @@ EmbedderCrop = Literal["box", "aligned", "stretched"]
 
 # Eyes, nose tip and mouth corners in an aligned crop: ArcFace's template, which most ONNX embedders expect.
 TEMPLATE = np.array([[38.29, 51.70], [73.53, 51.50], [56.03, 71.74], [41.55, 92.37], [70.73, 92.20]]) / 112
+# The same in face units, which start between the eyes and make their gap 1.
+FACE = (TEMPLATE - TEMPLATE[:2].mean(0)) / (TEMPLATE[1, 0] - TEMPLATE[0, 0])
+MIRRORED_POINTS = [1, 0, 2, 4, 3]
 # Where the landmarks of a frontal face typically lie in a box crop.
 TYPICAL_LANDMARKS = np.array([[0.35, 0.41], [0.65, 0.41], [0.50, 0.57], [0.37, 0.72], [0.63, 0.72]])
 BOX_MARGIN = 0.1
+CORNERS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 # FaceNet learned from tall face boxes stretched to squares, and does better on those.
 STRETCH = np.array([0.84, 1.1])
 
@@ -113,6 +117,19 @@ class Nudge(NamedTuple):
         return np.column_stack([axes, centre - axes.sum(1) / 2])
 
 
+class Window(NamedTuple):
+    """A square on the middle line of a face, in face units."""
+
+    side: float
+    middle: float  # the height of its centre
+
+    def frame(self, landmarks: np.ndarray) -> np.ndarray:
+        return similarity((FACE - [0, self.middle]) / self.side + 0.5, landmarks)
+
+    def bounds(self, landmarks: np.ndarray, shape: tuple[int, ...]) -> tuple[int, int, int, int]:
+        return bounds(transform(self.frame(landmarks), CORNERS), shape)
+
+
 def _quarter_turns(turns: int) -> np.ndarray:
     return np.linalg.matrix_power(np.array([[0, -1], [1, 0]]), turns)
 
@@ -181,7 +198,7 @@ def paste(
 
     `photo` may be grey, RGB or RGBA, of any depth. Its own alpha stays as it is.
     """
-    left, top, right, bottom = bounds(transform(frame, np.array([[0, 0], [0, 1], [1, 0], [1, 1]])), photo.shape)
+    left, top, right, bottom = bounds(transform(frame, CORNERS), photo.shape)
     if right <= left or bottom <= top:
         return
     cover = alpha[..., None].astype(np.float32) / 255

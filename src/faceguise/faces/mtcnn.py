@@ -7,7 +7,7 @@ import functools
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
@@ -16,6 +16,9 @@ from faceguise.core.runtime import Session, write_onnx
 from faceguise.faces.geometry import Face, cut, squared, suppress
 from faceguise.files import model_cache
 from faceguise.photos.images import brightened, resize
+
+if TYPE_CHECKING:
+    import torch
 
 WORKING_SIDE = 1280  # larger photos are reduced, as far as their smallest faces allow
 PYRAMID_STEP = 0.709
@@ -31,18 +34,25 @@ def _network(name: str) -> Session:
     return Session(path)
 
 
-def _convert(name: str, path: Path) -> None:
+def pretrained_stage(name: str) -> torch.nn.Module:
+    """PNet, RNet or ONet."""
     import torch
     from facenet_pytorch.models import mtcnn
 
     # These files are part of the pinned package, and in a format that PyTorch 2.16 reads only in this way.
     state = torch.load(Path(mtcnn.__file__).parents[1] / "data" / f"{name.lower()}.pt", weights_only=False)
+    network: torch.nn.Module = getattr(mtcnn, name)(pretrained=False)
+    network.load_state_dict(state)
+    return network
+
+
+def _convert(name: str, path: Path) -> None:
+    import torch
 
     class FromPixels(torch.nn.Module):
         def __init__(self) -> None:
             super().__init__()
-            self.network = getattr(mtcnn, name)(pretrained=False)
-            self.network.load_state_dict(state)
+            self.network = pretrained_stage(name)
 
         def forward(self, pixels: torch.Tensor) -> Any:
             return self.network((pixels.permute(0, 3, 1, 2).float() - 127.5) / 128)

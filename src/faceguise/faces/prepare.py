@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from faceguise.core.names import person_name
+from faceguise.core.names import PLAIN, person_name
 from faceguise.core.progress import say, summary
 from faceguise.core.settings import Settings
 from faceguise.errors import FaceguiseError, UnusablePhoto
@@ -17,6 +17,7 @@ from faceguise.faces.cropping import FaceCrop, content_id, crop_photos
 from faceguise.faces.detector import MTCNN, NO_FACE, load_detector
 from faceguise.faces.duplicates import group_copies, thumbnails_of
 from faceguise.faces.geometry import Crop
+from faceguise.faces.heads import HeadWriter
 from faceguise.faces.splits import MISSED_FILE, PROBE_COLUMNS, SplitSettings, assign_roles, assign_uses
 from faceguise.faces.store import LANDMARK_COLUMNS, USER_COLUMN, FaceSet, ShardWriter
 from faceguise.files import atomic, write_json
@@ -43,8 +44,8 @@ class FaceSettings(Settings):
         size = max(USUAL_SIZE, math.ceil(side / SIZE_STEP) * SIZE_STEP)
         return self.model_copy(update={"size": min(size, LARGEST_SIZE)})
 
-    def crops_of(self, photos: Sequence[Photo]) -> Iterator[FaceCrop | UnusablePhoto]:
-        return crop_photos(photos, self.crop, self.size or USUAL_SIZE, load_detector(self.detector))
+    def crops_of(self, photos: Sequence[Photo], with_heads: bool = False) -> Iterator[FaceCrop | UnusablePhoto]:
+        return crop_photos(photos, self.crop, self.size or USUAL_SIZE, load_detector(self.detector), with_heads)
 
 
 def prepare(photos: list[Photo], folder: Path, faces: FaceSettings, split: SplitSettings) -> FaceSet:
@@ -54,15 +55,17 @@ def prepare(photos: list[Photo], folder: Path, faces: FaceSettings, split: Split
     roles = assign_roles([photo for photo in photos if not photo.skipped], split)
     with atomic(folder) as draft:
         draft.mkdir()
-        writer = ShardWriter(draft)
+        writer, heads = ShardWriter(draft), HeadWriter()
         rows, thumbnails = [], []
-        for photo, crop in zip(photos, faces.crops_of(photos), strict=True):
+        for photo, crop in zip(photos, faces.crops_of(photos, with_heads=True), strict=True):
             row = _labels(photo) | {"role": roles.get(photo.person, ""), "reason": "", "file": photo.content_hash()}
             if isinstance(crop, UnusablePhoto):
                 row["reason"] = str(crop)
             else:
                 row |= writer.add(crop.image) | dict(zip(LANDMARK_COLUMNS, crop.landmarks.flat, strict=True))
                 row |= {"id": content_id(crop.image), "cropped": photo.cropped or faces.crop == "none"}
+                if crop.head and _may_teach(row["role"], photo.variant, split):
+                    heads.add(row["id"], photo.person, photo.variant, crop.head)
                 thumbnails.append(thumbnails_of(crop))
             rows.append(row)
         if not thumbnails:
@@ -78,6 +81,7 @@ def prepare(photos: list[Photo], folder: Path, faces: FaceSettings, split: Split
         writer.finish(
             table.drop(columns=["reason", "near_copy", "file"]).astype({"shard": int, "slot": int, "cropped": bool})
         )
+        heads.finish(draft, set(table.id[table.use == "train"]))
         manifest["status"] = np.where(manifest.reason == "", "used", "skipped")
         write_sheet(draft / "manifest.csv", MANIFEST_COLUMNS, manifest[MANIFEST_COLUMNS].fillna("").to_dict("records"))
         missed_probes = manifest[(manifest.use == "probe") & (manifest.reason != "")]
@@ -90,6 +94,10 @@ def files_by_person(folder: Path) -> list[tuple[str, str]]:
     """The person and the hash of each file that the faces in `folder` were prepared from."""
     rows = read_sheet(folder / "manifest.csv", "source", {})
     return [(row["person"], row["file"]) for _, row in rows if row.get("file")]
+
+
+def _may_teach(role: str, variant: str, split: SplitSettings) -> bool:
+    return role == "donor" or (role == "enrolled" and (variant == PLAIN or split.protocol == "paper"))
 
 
 def _labels(photo: Photo) -> dict[str, Any]:

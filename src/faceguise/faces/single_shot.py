@@ -18,7 +18,7 @@ from faceguise.core.graphs import free_sizes
 from faceguise.core.pretrained import DETECTORS
 from faceguise.core.runtime import Session
 from faceguise.errors import FaceguiseError
-from faceguise.faces.geometry import TEMPLATE, Face, Nudge, cut, frame_of, squared, suppress, transform
+from faceguise.faces.geometry import MIRRORED_POINTS, TEMPLATE, Face, Nudge, cut, frame_of, squared, suppress, transform
 from faceguise.photos.images import brightened, resize
 
 STRIDES = 8, 16, 32
@@ -30,7 +30,6 @@ PROPOSED, MOST_CANDIDATES = 0.1, 1000
 LARGE_SHARE = 0.2  # of the photo's shorter side. Nearly all that is mistaken for a face is smaller
 THUMBNAIL_SIDE = 256
 DARK = 70  # mean grey level
-MIRRORED_POINTS = [1, 0, 2, 4, 3]
 # Boxes, landmarks and scores.
 Predictions = tuple[np.ndarray, np.ndarray, np.ndarray]
 

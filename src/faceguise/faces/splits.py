@@ -112,6 +112,7 @@ class Split:
     probes: FaceSet  # the real photos that results are scored on
     unused: FaceSet  # too close to the training photos to be probes
     missed: pd.DataFrame = field(default_factory=_no_probes)  # probes with no face found, which count as wrong
+    folder: Path | None = None  # that it was opened from
 
     @classmethod
     def of(cls, faces: FaceSet) -> Split:
@@ -120,7 +121,8 @@ class Split:
     @classmethod
     def open(cls, folder: Path) -> Split:
         split = cls.of(FaceSet.open(folder))
-        return replace(split, missed=pd.DataFrame(read_json(folder / MISSED_FILE), columns=PROBE_COLUMNS))
+        missed = pd.DataFrame(read_json(folder / MISSED_FILE), columns=PROBE_COLUMNS)
+        return replace(split, missed=missed, folder=folder)
 
     def probing(self, role: str) -> Split:
         """The same split, with only the probes of people in this role."""

@@ -14,6 +14,7 @@ from faceguise.files import atomic, check_stamp, digest, read_json, stamp, write
 from faceguise.photos.sheets import remove_rows
 
 SHARD_BYTES = 2**27
+HEADS_FILE = "heads.parquet"
 LANDMARK_COLUMNS = [f"{axis}{point}" for point in range(5) for axis in "xy"]
 COLUMNS = ["id", "source", "person", "variant", "role", "use", "cropped", *LANDMARK_COLUMNS]
 # Users' own columns carry this prefix, so that they can't collide with ours.
@@ -114,6 +115,9 @@ def remove_person(folder: Path, person: str) -> None:
         writer = ShardWriter(draft)
         places = [writer.add(image) for some in others.batches(256) for image in some.images()]
         writer.finish(others.table.assign(**{key: [place[key] for place in places] for key in ("shard", "slot")}))
+        if (draft / HEADS_FILE).exists():
+            heads = pd.read_parquet(draft / HEADS_FILE)
+            heads[heads.id.isin(others.table.id)].to_parquet(draft / HEADS_FILE, index=False)
         remove_rows(draft / "manifest.csv", person)
 
 

@@ -1,5 +1,6 @@
-"""Both automatic checks on a whole pool."""
+"""All the automatic checks on a whole pool."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,7 +13,10 @@ from faceguise.core.settings import Settings
 from faceguise.faces.store import FaceSet
 from faceguise.filtering.edits import edit_strengths
 from faceguise.filtering.identity import two_rounds
+from faceguise.filtering.inspection import SIDE, Inspector
+from faceguise.filtering.likeness import LEAST_LIKENESS, likenesses
 from faceguise.filtering.verdicts import KEPT, NO_EDIT, WRONG_PERSON
+from faceguise.metrics.features import PIXELS, Features
 from faceguise.recognition.recogniser import Recogniser, fit_recogniser
 from faceguise.recognition.settings import RecogniserSettings
 from faceguise.synthesis.training_data import TrainingData
@@ -27,6 +31,10 @@ class FilterSettings(Settings):
         RecogniserSettings(), description="The recogniser that checks identity, with the keys of `recogniser`"
     )
     least_edit: float = Field(LEAST_EDIT, ge=0, description="Grey levels by which the variant's region must change")
+    least_likeness: float = Field(
+        LEAST_LIKENESS, ge=-1, le=1, description="Correlation with the source that the rest of the face must keep"
+    )
+    inspect: bool = Field(True, description="Reject images whose add-on is absent, smeared or misplaced")
 
 
 def sources_of(pool: FaceSet, real: FaceSet) -> tuple[np.ndarray, FaceSet]:
@@ -43,23 +51,43 @@ class Filter:
     settings: FilterSettings
     seed: int
     first_judge: Recogniser
+    inspectors: Mapping[str, Inspector | None]
 
     @classmethod
-    def fit(cls, data: TrainingData, settings: FilterSettings, seed: int) -> Filter:
-        return cls(data, settings, seed, _fit_judge(settings.judge, seed, _known_faces(data)))
+    def fit(
+        cls,
+        data: TrainingData,
+        settings: FilterSettings,
+        seed: int,
+        variants: Sequence[str] = (),
+        network: str = PIXELS,
+    ) -> Filter:
+        """The `variants` are inspected with the features of a pretrained `network`. Pixels would not do."""
+        inspected = variants if settings.inspect and network != PIXELS else ()
+        inspectors = {variant: Inspector.fit(data, variant, Features(network, SIDE), seed) for variant in inspected}
+        return cls(data, settings, seed, _fit_judge(settings.judge, seed, _known_faces(data)), inspectors)
 
     def __call__(self, pool: FaceSet) -> pd.DataFrame:
         """A verdict and its scores for each image."""
-        scores = pd.DataFrame({"edit": np.nan, "round": 0, "identity": np.nan}, index=pool.table.index)
-        for variant in set(pool.table.variant) - {PLAIN}:
-            rows = np.flatnonzero(pool.table.variant == variant)
+        unknown = dict.fromkeys(["edit", "likeness", "sound", "identity"], np.nan)
+        scores = pd.DataFrame(unknown | {"round": 0, "verdict": KEPT}, index=pool.table.index)
+        for variant in sorted(set(pool.table.variant) - {PLAIN}):
+            rows, region = np.flatnonzero(pool.table.variant == variant), self.data.region(variant)
             known, sources = sources_of(pool[rows], self.data.training)
-            scores.loc[rows[known], "edit"] = edit_strengths(sources, pool[rows[known]], self.data.region(variant))
+            scores.loc[rows[known], "edit"] = edit_strengths(sources, pool[rows[known]], region)
+            scores.loc[rows[known], "likeness"] = likenesses(sources, pool[rows[known]], region)
+            if inspector := self.inspectors.get(variant):
+                for some, their_sources in ((rows[known], sources), (np.delete(rows, known), None)):
+                    if len(some):
+                        scores.loc[some, "verdict"], scores.loc[some, "sound"] = inspector(pool[some], their_sources)
         edited = ~(scores.edit < self.settings.least_edit).to_numpy()
+        judged = edited & ~(scores.likeness < self.settings.least_likeness).to_numpy()
         fit_judge = partial(_fit_judge, self.settings.judge, self.seed)
-        rounds, confidence = two_rounds(_known_faces(self.data), pool[edited], fit_judge, self.first_judge)
-        scores.loc[edited, "round"], scores.loc[edited, "identity"] = rounds, confidence
-        return scores.assign(verdict=np.select([~edited, scores["round"] == 0], [NO_EDIT, WRONG_PERSON], KEPT))
+        rounds, confidence = two_rounds(_known_faces(self.data), pool[judged], fit_judge, self.first_judge)
+        scores.loc[judged, "round"], scores.loc[judged, "identity"] = rounds, confidence
+        return scores.assign(
+            verdict=np.select([~edited, scores["round"] == 0], [NO_EDIT, WRONG_PERSON], scores.verdict)
+        )
 
 
 def _known_faces(data: TrainingData) -> FaceSet:

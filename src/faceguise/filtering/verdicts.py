@@ -8,6 +8,7 @@ from faceguise.errors import FaceguiseError
 from faceguise.files import check_stamp, locked, read_json, stamp, write_json
 
 KEPT, NO_EDIT, WRONG_PERSON = "kept", "no edit", "not the same person"  # the automatic filter's
+ABSENT, SMEARED, MISPLACED = "does not show it", "smeared", "misplaced"
 # All but the first are the disguise paper's.
 CRITERIA = (
     "shows the variant that it is named for",

@@ -29,8 +29,16 @@ _LOADING = threading.Lock()
 class QualitySettings(Settings):
     features: str = Field("inception_v3.tv_in1k", description="A timm model, or `pixels`, which needs no download")
     side: int = Field(299, ge=80, description="Input size of that model for reported scores")
-    quick_side: int = Field(107, ge=80, description="Its input size for checkpoints, trials and drawn references")
+    quick_features: str = Field(
+        "resnet18.a1_in1k", description="The model for checkpoints, trials, drawn references and the filter"
+    )
+    quick_side: int = Field(128, ge=80, description="Its input size for those scores")
     samples: int = Field(300, ge=4, le=5000, description="Most images on each side of a comparison")
+
+    @property
+    def quick_name(self) -> str:
+        """It is far cheaper than Inception, and sees blur better. Whoever can't download one can't download either."""
+        return PIXELS if self.features == PIXELS else self.quick_features
 
 
 @dataclass(frozen=True)
@@ -38,11 +46,9 @@ class Features:
     name: str
     side: int
     cache: Path | None = None
-    # On small inputs a few images get huge activations, which would decide a KID by themselves.
-    normalised: bool = False
 
     def __str__(self) -> str:
-        return PIXELS if self.name == PIXELS else f"{self.name} at {self.side} px" + ", normalised" * self.normalised
+        return PIXELS if self.name == PIXELS else f"{self.name} at {self.side} px"
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         if self.name == PIXELS:
@@ -50,8 +56,7 @@ class Features:
         batches = [images[start : start + _BATCH] for start in range(0, len(images), _BATCH)]
         spread = ranks.spread if ranks.world_size() > 1 else thread_map
         with torch_threads(1):
-            rows = np.concatenate(list(spread(self._cached, batches)))
-        return rows / np.sqrt((rows**2).mean(1, keepdims=True)).clip(1e-6) if self.normalised else rows
+            return np.concatenate(list(spread(self._cached, batches)))
 
     def _cached(self, images: np.ndarray) -> np.ndarray:
         """Kept batch by batch, so that a result never depends on which images were asked for before."""
@@ -66,23 +71,39 @@ class Features:
 
     def _extract(self, images: np.ndarray) -> np.ndarray:
         with _LOADING:
-            network = _pretrained(self.name)
-        mean, deviation = (torch.tensor(network.pretrained_cfg[key], device=device()) for key in ("mean", "std"))
-        pixels = ((torch.tensor(images, device=device()) / 255 - mean) / deviation).permute(0, 3, 1, 2)
+            network = _pretrained(self.name, "set quality.features to pixels")
+        pixels = F.interpolate(_normalised(images, network), self.side, mode="bilinear", antialias=True)
         with torch.no_grad(), autocast():
-            return network(F.interpolate(pixels, self.side, mode="bilinear", antialias=True)).float().cpu().numpy()
+            return network(pixels).float().cpu().numpy()
+
+
+@torch.no_grad()
+def patch_features(name: str, images: np.ndarray) -> torch.Tensor:
+    """A vision transformer's features on the CPU, of shape (images, rows, columns, features)."""
+    network = _pretrained(name, "set the variant to null in methods.composite.worn_as", img_size=images.shape[1])
+    batches = []
+    for start in range(0, len(images), _BATCH):
+        with autocast():
+            tokens = network.forward_features(_normalised(images[start : start + _BATCH], network))
+        batches.append(tokens[:, network.num_prefix_tokens :].float().cpu())
+    return torch.cat(batches).unflatten(1, network.patch_embed.grid_size)
+
+
+def _normalised(images: np.ndarray, network: Any) -> torch.Tensor:
+    mean, deviation = (torch.tensor(network.pretrained_cfg[key], device=device()) for key in ("mean", "std"))
+    return ((torch.tensor(images, device=device()) / 255 - mean) / deviation).permute(0, 3, 1, 2)
 
 
 @functools.cache
-def _pretrained(name: str) -> Any:
+def _pretrained(name: str, way_round: str, **options: int) -> Any:
     import timm
 
     try:
         with torch.random.fork_rng():
-            network = timm.create_model(name, pretrained=True, num_classes=0)
+            network = timm.create_model(name, pretrained=True, num_classes=0, **options)
     except Exception as error:  # timm passes on whatever its download raised
         raise FaceguiseError(
             f"The feature network {name!r} could not be loaded ({error}). "
-            "Check the name and the connection, or set quality.features to pixels."
+            f"Check the name and the connection, or {way_round}."
         ) from error
     return network.eval().to(device(), memory_format=torch.channels_last)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
@@ -16,6 +17,7 @@ from torch.nn import functional as F
 from faceguise.core.settings import Settings
 from faceguise.errors import FaceguiseError, UnusablePhoto
 from faceguise.faces.cropping import FaceCrop
+from faceguise.faces.geometry import Window
 from faceguise.faces.prepare import FaceSettings
 from faceguise.faces.store import FaceSet
 from faceguise.photos.catalog import Photo
@@ -29,8 +31,20 @@ from faceguise.training.loop import Job
 OPAQUE = 20.0  # a logit that covers the source wholly
 
 
+@dataclass(frozen=True)
+class Example:
+    """A real photo that a generator has used, or set aside."""
+
+    variant: str
+    source: str
+    fault: str
+    picture: np.ndarray
+
+
 class Generator(Network):
     """Maps (image, variant index, style) to a colour image and the logits of its opacity, all at `size`."""
+
+    examples: Sequence[Example] = ()  # if it has sorted them. They are no part of its files
 
     def __init__(self, size: int, style_size: int = 1, **architecture: Any) -> None:
         super().__init__(size=size, style_size=style_size, **architecture)
@@ -41,6 +55,16 @@ class Generator(Network):
         image = torch.zeros(1, 3, self.size, self.size, device=where)
         return image, torch.zeros(1, dtype=torch.long, device=where), torch.zeros(1, self.style_size, device=where)
 
+    def edit(self, source: Tensor, variant: Tensor, style: Tensor) -> tuple[Tensor, ...]:
+        """The painted image and its alpha, at the source's size. Edges stay sharp, as logits are enlarged."""
+        colour, logits = self(resized(source, self.size), variant, style)
+        layers = F.interpolate(torch.cat([colour, logits], 1), source.shape[2:], mode="bilinear", antialias=True)
+        return blend(source, layers[:, :3], layers[:, 3:])
+
+    def reaches(self) -> dict[int, Window]:
+        """For each variant that it places by landmarks, the part of a face that it needs. `edit` then returns those."""
+        return {}
+
 
 def opaque(colour: Tensor) -> tuple[Tensor, Tensor]:
     """The output of a generator that replaces the whole image."""
@@ -50,24 +74,25 @@ def opaque(colour: Tensor) -> tuple[Tensor, Tensor]:
 def blend(image: Tensor, colour: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
     """The painted image and its alpha, which reaches exactly 0 and 1. Grey images stay grey."""
     alpha = (1.06 * logits.float().sigmoid() - 0.03).clamp(0, 1)
+    return image + alpha * (as_grey_as(image, colour).float() - image), alpha
+
+
+def as_grey_as(image: Tensor, colour: Tensor) -> Tensor:
+    """The colour, or its grey if the image is grey."""
     tint = (image - image.mean(1, keepdim=True)).abs().amax((1, 2, 3), keepdim=True)
-    colour = torch.where(tint < 0.02, colour.mean(1, keepdim=True), colour).float()
-    return image + alpha * (colour - image), alpha
+    return torch.where(tint < 0.02, colour.mean(1, keepdim=True), colour)
 
 
 class OnPixels(nn.Module):
-    """A generator as users get it: uint8 in and out, at any size. Edges stay sharp, as logits are enlarged."""
+    """A generator as users get it: uint8 in and out, at any size."""
 
     def __init__(self, generator: Generator) -> None:
         super().__init__()
         self.generator = generator
 
-    def forward(self, image: Tensor, variant: Tensor, style: Tensor) -> tuple[Tensor, Tensor]:
-        source = from_pixels(image)
-        colour, logits = self.generator(resized(source, self.generator.size), variant, style)
-        layers = F.interpolate(torch.cat([colour, logits], 1), source.shape[2:], mode="bilinear", antialias=True)
-        result, alpha = blend(source, layers[:, :3], layers[:, 3:])
-        return to_pixels(result), (alpha[:, 0] * 255).ceil().to(torch.uint8)
+    def forward(self, image: Tensor, variant: Tensor, style: Tensor) -> tuple[Tensor, ...]:
+        result, alpha, *landmarks = self.generator.edit(from_pixels(image), variant, style)
+        return to_pixels(result), (alpha[:, 0] * 255).ceil().to(torch.uint8), *landmarks
 
 
 @dataclass(frozen=True)

@@ -2,20 +2,23 @@
 
 import copy
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from faceguise.core.graphs import take_as_input
 from faceguise.core.runtime import Session, write_onnx
 from faceguise.errors import FaceguiseError
-from faceguise.faces.geometry import BOX_MARGIN, Crop
+from faceguise.faces.geometry import BOX_MARGIN, Crop, Window
 from faceguise.files import check_stamp, stamp
 
 if TYPE_CHECKING:
     from faceguise.synthesis.method import Generator
 
 TOLERANCE = 0.1  # mean difference from PyTorch, in grey levels
+LANDMARKS = "landmarks"  # the value in the graph that better ones can replace
 CROP_CONVENTIONS = {
     "box": f"a square around the face box, {1 + BOX_MARGIN:g} times its longer side",
     "aligned": "aligned to ArcFace's five-point template",
@@ -43,12 +46,14 @@ def write_generator(generator: Generator, path: Path, crop: Crop, samples: np.nd
 
     header = stamp("generator") | {"size": generator.size, "style_size": generator.style_size, "crop": crop}
     header |= {"crop_convention": CROP_CONVENTIONS[crop]} | metadata
+    reaches = {metadata["variants"][index]: window for index, window in generator.reaches().items()}
+    header |= {"reaches": reaches} if reaches else {}
     example = inputs(np.zeros((2, generator.size + 8, generator.size + 16, 3), np.uint8))
-    write_onnx(network, example, ["result", "alpha"], path, header, free_sides=True)
+    write_onnx(network, example, ["result", "alpha"], path, header, free_sides=True, hidden=[LANDMARKS] * bool(reaches))
     session, differences = Session(path), []
     for batch in (inputs(samples[:3]), inputs(resize_all(samples[-1:], 100))):
         with torch.no_grad():
-            expected = network(*map(torch.tensor, batch.values()))
+            expected = network(*map(torch.tensor, batch.values()))[:2]
         actual = session(*batch.values())
         differences += [np.abs(a.astype(float) - e.numpy()).mean() for a, e in zip(actual, expected, strict=True)]
     return float(max(differences))
@@ -63,7 +68,11 @@ class OnnxPainter:
         check_stamp(self.metadata, "generator", path)
         self.variants: Sequence[str] = self.metadata["variants"]
         self.people: Sequence[str] = self.metadata["people"]
-        self.crop: Crop = self.metadata["crop"]
+        self._reaches = {name: Window(*window) for name, window in self.metadata.get("reaches", {}).items()}
+        self._fitting = Session(path, partial(take_as_input, LANDMARKS)) if self._reaches else self.session
+
+    def crop_for(self, variant: str) -> Crop | None:
+        return None if variant in self._reaches else self.metadata["crop"]
 
     def paint(
         self, image: np.ndarray, landmarks: np.ndarray, variant: str, seed: int, person: str = ""
@@ -72,5 +81,13 @@ class OnnxPainter:
             raise FaceguiseError("This model makes new photos of the people it was trained on, and edits no others.")
         index = self.people.index(person) if self.people else self.variants.index(variant)
         style = style_of(seed, self.metadata["style_size"])
-        result, alpha = self.session(image[None], np.array([index], np.int64), style[None])
-        return result[0], alpha[0]
+        choices = np.array([index], np.int64), style[None]
+        if variant not in self._reaches:
+            result, alpha = self.session(image[None], *choices)
+            return result[0], alpha[0]
+        result, alpha = image.copy(), np.zeros(image.shape[:2], np.uint8)
+        left, top, right, bottom = self._reaches[variant].bounds(landmarks, image.shape)
+        if right > left and bottom > top:
+            part, points = np.s_[top:bottom, left:right], (landmarks - [left, top]).astype(np.float32)
+            result[part], alpha[part] = self._fitting(image[part][None], *choices, points[None])
+        return result, alpha

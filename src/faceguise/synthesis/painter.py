@@ -10,15 +10,14 @@ from faceguise.faces.geometry import Crop
 from faceguise.files import seed_from
 
 # Worn things go on last, over whatever else changed.
-_LAYERS = {"scarf": 1, "mask": 2, "glasses": 3, "sunglasses": 3, "cap": 4}
+_LAYERS = {"scarf": 1, "mask": 2, "glasses": 3, "sunglasses": 3, "cap": 4, "hat": 4}
 
 
 class Painter(Protocol):
     @property
     def variants(self) -> Sequence[str]: ...
 
-    @property
-    def crop(self) -> Crop | None:
+    def crop_for(self, variant: str) -> Crop | None:
         """The face crop that it expects. None means any image, since it works from landmarks."""
 
     def paint(

@@ -46,12 +46,12 @@ def paint_faces(
     target = _Target(photo, white, edit_map)
     for number, face in enumerate(faces):
         for painter, part in plan(painters, variant):
-            paint = _draw if painter.crop is None else _paint_crop
+            paint = _draw if painter.crop_for(part) is None else _paint_crop
             paint(target, face, painter, part, seed_from(seed, number, part))
 
 
 def _paint_crop(target: _Target, face: Face, painter: Painter, variant: str, seed: int) -> None:
-    frame = face.frame(painter.crop or "box")
+    frame = face.frame(painter.crop_for(variant) or "box")
     size = min(max(math.ceil(math.hypot(*frame[:, 0])), 32), LARGEST_CROP)
     crop = as_rgb(cut(target.photo, frame, size, densest=8), target.white)
     target.paste(frame, crop, *painter.paint(crop, face.landmarks_in(frame) * size, variant, seed))

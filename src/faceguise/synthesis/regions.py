@@ -12,14 +12,16 @@ from faceguise.faces.store import FaceSet
 SIDE = 48
 # The aligned template, shrunk to leave room for hats and chins.
 _POINTS = (TEMPLATE - 0.5) * 0.7 + 0.5
+INNER_FACE = cv2.ellipse(np.zeros((SIDE, SIDE), np.uint8), (24, 27), (11, 15), 0, 0, 360, (1,), cv2.FILLED) > 0
 _EYES, _LOWER_FACE = (0.25, 0.39, 0.75, 0.58), (0.25, 0.5, 0.75, 0.96)
 _KNOWN_BOXES = {
     **dict.fromkeys(["glasses", "eyeglasses", "sunglasses", "spectacles"], _EYES),
     **dict.fromkeys(["mask", "surgical", "cloth", "respirator"], _LOWER_FACE),
     **dict.fromkeys(["smile", "smiling"], (0.31, 0.58, 0.69, 0.84)),
     **dict.fromkeys(["mustache", "moustache"], (0.36, 0.62, 0.64, 0.76)),
-    **dict.fromkeys(["cap", "hat"], (0.1, 0, 0.9, 0.42)),
-    "beard": (0.25, 0.6, 0.75, 0.98),
+    **dict.fromkeys(["cap", "hat", "wig"], (0.1, 0, 0.9, 0.42)),
+    **dict.fromkeys(["beard", "goatee"], (0.25, 0.6, 0.75, 0.98)),
+    **dict.fromkeys(["make-up", "makeup"], (0.37, 0.68, 0.63, 0.8)),
     "scarf": (0.2, 0.53, 0.8, 1),
 }
 
@@ -31,6 +33,13 @@ def aligned(image: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
 def placed(region: np.ndarray, landmarks: np.ndarray, size: int) -> np.ndarray:
     """The region over a crop of `size` pixels with these landmarks."""
     return cut(region, invert(similarity(_POINTS * SIDE, landmarks)), size, densest=1)
+
+
+def close_up(region: np.ndarray, image: np.ndarray, landmarks: np.ndarray, size: int) -> np.ndarray:
+    """The square around the region, cut from a face crop."""
+    left, top, width, height = cv2.boundingRect((region > 0.5 * region.max()).astype(np.uint8))
+    centre, side = np.array([left + width / 2, top + height / 2]), 1.15 * max(width, height)
+    return cut(image, similarity((_POINTS * SIDE - centre) / side + 0.5, landmarks * len(image)), size)
 
 
 def find_region(variant: str, plain: FaceSet, examples: FaceSet) -> np.ndarray:
@@ -64,11 +73,13 @@ class FlatPatch:
     """The control for every painter: it blacks out the variant's region of a face crop."""
 
     regions: Mapping[str, np.ndarray]
-    crop = None
 
     @property
     def variants(self) -> Sequence[str]:
         return list(self.regions)
+
+    def crop_for(self, variant: str) -> None:
+        return None
 
     def paint(
         self, image: np.ndarray, landmarks: np.ndarray, variant: str, seed: int, person: str = ""

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from faceguise.core.names import PLAIN
+from faceguise.faces.heads import Head, heads_of
 from faceguise.faces.splits import Split
 from faceguise.faces.store import FaceSet
 from faceguise.files import seed_from
@@ -30,10 +32,11 @@ def painted(painters: list[Painter], faces: FaceSet, variant: str, seed: int = 0
 @dataclass(frozen=True)
 class TrainingData:
     training: FaceSet
+    folder: Path | None = None  # of the prepared faces, which holds the heads
 
     @classmethod
     def of(cls, split: Split) -> TrainingData:
-        return cls(split.training)
+        return cls(split.training, split.folder)
 
     @property
     def size(self) -> int:
@@ -50,6 +53,9 @@ class TrainingData:
 
     def real(self, variant: str) -> FaceSet:
         return self.teaching.where(variant=variant)
+
+    def heads(self, faces: FaceSet, most: int) -> tuple[FaceSet, list[Head]]:
+        return heads_of(faces, self.folder, most)
 
     def learnable_as(self, variant: str) -> list[str]:
         """What to learn in order to make `variant`: itself, its parts, or nothing if that is impossible."""

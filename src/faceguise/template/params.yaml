@@ -14,7 +14,8 @@ split:
 methods:  # also cyclegan, pix2pix, mask_autoencoder, dcgan and external
   overlay: {}  # drawn from landmarks, with no training
   composite:
-    steps: null  # 2000 or more from real examples, two minutes at 64 px; fewer from drawings
+    worn_as: {}  # cuts masks, glasses, hats and beards out of examples. Other names need a hint, such as helmet: cap
+    steps: null  # for what it repaints instead, such as smiles: 2000 or more, two minutes at 64 px
 
 pool:
   per_photo: 4  # images of each variant from each plain photo
@@ -40,7 +41,9 @@ launcher: ""  # for several GPUs: torchrun --nproc-per-node auto --no-python
 
 sweeps:
   composite:
-    space:
+    space:  # the first two shape cut-outs, and the others what is repainted
+      neighbours: {low: 4, high: 60, log: true}
+      variety: {low: 0.0, high: 2.5}
       rate: {low: 0.0005, high: 0.005, log: true}
       adversarial_weight: {low: 0.03, high: 1.0, log: true}
       style_noise: {low: 0.1, high: 0.8}

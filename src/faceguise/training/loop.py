@@ -111,6 +111,8 @@ def _train[Product: nn.Module](build: Callable[[], Job[Product]], run: Run) -> t
 
     replay = Replay(job.optimisers) if job.replayable and device().type == "cuda" and ranks.world_size() == 1 else None
 
+    if not job.steps:  # building it was all the work
+        return job.product.eval(), _unstepped(job.product, run, started)
     live.train()
     for step in track(range(history.step, job.steps), run.label, job.steps - history.step):
         torch.manual_seed(seed_from(run.seed, step, ranks.rank()))
@@ -145,6 +147,15 @@ def _train[Product: nn.Module](build: Callable[[], Job[Product]], run: Run) -> t
         history.best_score = scores[-1].value
     history.best_step = job.steps
     return average.eval(), history
+
+
+def _unstepped(product: nn.Module, run: Run, started: float) -> History:
+    history = History()
+    if run.validate:
+        history.best_score = run.validate(product.eval()).value
+        history.note("validation", history.best_score)
+    history.seconds = time.monotonic() - started
+    return history
 
 
 def _ema_weight(step: int, window: float) -> float:
@@ -187,7 +198,8 @@ def _average_over_ranks(weights: list[Tensor]) -> None:
 def _blend(average: nn.Module, live: nn.Module, weight: float) -> None:
     torch._foreach_lerp_(list[Tensor](average.parameters()), list[Tensor](live.parameters()), weight)
     for kept, current in zip(average.buffers(), live.buffers(), strict=True):
-        kept.copy_(current)
+        if kept.dtype != torch.uint8:  # pictures never change, and are large
+            kept.copy_(current)
 
 
 def _note_losses(history: History, losses: Mapping[str, Tensor], label: str) -> None:

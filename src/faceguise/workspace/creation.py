@@ -51,8 +51,10 @@ def create_workspace(folder: Path) -> Workspace:
 
 
 def is_example_sweep(params: Params, name: str) -> bool:
-    """Whether it is the one that `init` wrote, which the user may never want to run."""
-    return bool(params.get(f"sweeps.{name}") == Params.read(TEMPLATE / "params.yaml").get(f"sweeps.{name}"))
+    """Whether it sets no more than one that `init` wrote, which the user may never want to run."""
+    example = Params.read(TEMPLATE / "params.yaml").get(f"sweeps.{name}.space") or {}
+    own = params.get(f"sweeps.{name}")
+    return set(own) == {"space"} and all(example.get(key) == values for key, values in own["space"].items())
 
 
 def has_photos(workspace: Workspace) -> bool:

@@ -66,7 +66,9 @@ class MaskStudy(Study):
 
     def _others(self, painter: OnnxPainter, detector: str) -> FaceSet:
         assert self.folder
-        found = crop_photos(list_files(self.folder)[:_MOST_FACES], painter.crop, SIZE, load_detector(detector))
+        found = crop_photos(
+            list_files(self.folder)[:_MOST_FACES], painter.metadata["crop"], SIZE, load_detector(detector)
+        )
         crops = [crop for crop in found if isinstance(crop, FaceCrop)]
         if not crops:
             raise FaceguiseError(f"No face was found in {self.folder}.")

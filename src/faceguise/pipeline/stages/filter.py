@@ -11,7 +11,7 @@ from faceguise.experiment.records import FilteredVariant, PoolRecord
 from faceguise.experiment.samples import write_pool_samples
 from faceguise.faces.store import FaceSet
 from faceguise.filtering.automatic import Filter, FilterSettings
-from faceguise.filtering.verdicts import KEPT, NO_EDIT
+from faceguise.filtering.verdicts import KEPT, NO_EDIT, WRONG_PERSON
 from faceguise.photos.sheets import write_sheet
 from faceguise.pipeline.plans import Plan
 from faceguise.recognition.classifier import fills_cores
@@ -25,13 +25,18 @@ from faceguise.workspace.results import SCORES_FILE, split_of, with_scores
 def plan(workspace: Workspace, params: Params, name: str, folder: Path) -> Plan:
     settings, pool = params.block("filter", FilterSettings), FaceSet.open(workspace.output("pools", name))
     evaluator = evaluator_of(workspace, params, "enrolled")
-    work = functools.partial(_filter, name, pool, _shared_filter(workspace, settings, params.seed), evaluator, folder)
+    pool_filter = _shared_filter(
+        workspace, settings, params.seed, tuple(params.variants), evaluator.settings.quick_name
+    )
+    work = functools.partial(_filter, name, pool, pool_filter, evaluator, folder)
     return Plan([Task(work, length=len(pool), multithreaded=fills_cores(settings.judge))])
 
 
 @functools.cache
-def _shared_filter(workspace: Workspace, settings: FilterSettings, seed: int) -> Filter:
-    return Filter.fit(TrainingData.of(split_of(workspace)), settings, seed)
+def _shared_filter(
+    workspace: Workspace, settings: FilterSettings, seed: int, variants: tuple[str, ...], network: str
+) -> Filter:
+    return Filter.fit(TrainingData.of(split_of(workspace)), settings, seed, variants, network)
 
 
 def _filter(name: str, pool: FaceSet, pool_filter: Filter, evaluator: Evaluator, folder: Path) -> None:
@@ -56,6 +61,6 @@ def _summary(scored: FaceSet, variant: str, evaluator: Evaluator) -> FilteredVar
     return FilteredVariant(
         verdicts=verdicts.value_counts().to_dict(),
         second_round=int((scored.table["round"] == 2).sum()),
-        identity_kept=float((edited == KEPT).mean()) if len(edited) else 0,
+        identity_kept=float((edited != WRONG_PERSON).mean()) if len(edited) else 0,
         **evaluator.pool_quality(scored, variant).model_dump(),
     )

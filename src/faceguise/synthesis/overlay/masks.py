@@ -1,64 +1,111 @@
-"""Surgical masks, cloth ones and respirators."""
+"""Surgical masks, cloth ones and respirators. Each is a relief of folds, lit from above."""
 
+from typing import NamedTuple
+
+import cv2
 import numpy as np
 
 from faceguise.synthesis.overlay.canvas import Canvas
 from faceguise.synthesis.overlay.head import CHIN, WRAP, Surface
 
 JAW = Surface(
-    heights=(-0.1, 0.2, 0.6, 0.95, 1.25, 1.55, 1.78, 1.93, 2.05, 2.1),
-    widths=(1.16, 1.16, 1.14, 1.09, 1.0, 0.84, 0.64, 0.44, 0.22, 0.05),
-    depths=(1.05, 1.15, 1.45, 1.42, 1.32, 1.2, 1.08, 0.92, 0.72, 0.6),
+    heights=(-0.1, 0.2, 0.6, 0.95, 1.25, 1.55, 1.78, 1.93, 2.05, 2.12),
+    widths=(1.18, 1.18, 1.17, 1.13, 1.06, 0.92, 0.73, 0.53, 0.3, 0.05),
+    depths=(1.05, 1.15, 1.45, 1.42, 1.35, 1.25, 1.12, 0.98, 0.8, 0.65),
     behind=0.9,
 )
+_LOOP = 0.027  # half of its width
 
 
-def _mask_outline(canvas: Canvas, peak: float) -> tuple[np.ndarray, np.ndarray]:
-    """How deep inside the mask each point lies, and its place from the top edge (0) to the chin (1)."""
+class _Cut(NamedTuple):
+    depth: np.ndarray  # how far inside the mask each point lies
+    place: np.ndarray  # from the top edge (0) to the chin (1), along lines that the ear loops draw together
+
+
+def _cut(canvas: Canvas, peak: float) -> _Cut:
+    """The ear loops are drawn here, since they start at its corners."""
     uniform, side = canvas.random.uniform, canvas.side
-    reach = uniform(1.3, 1.65)
-    top = uniform(0.17, 0.36) + peak * (1 - np.exp(-((side / uniform(0.3, 0.5)) ** 2))) - 0.07 * side**2 + 0.02
-    edge = reach + 0.5 * np.clip(canvas.y - 1.2, 0, None) - 0.1 * np.exp(-(((canvas.y - 0.9) / 0.3) ** 2))
-    strap_top = np.interp(side, [reach - 0.1, WRAP], [float(top[0, np.abs(side[0] - reach).argmin()]) + 0.04, 0.0])
-    straps = np.minimum(np.abs(canvas.y - strap_top), np.abs(canvas.y - 1.35 + 0.9 * (side - reach)))
-    canvas.add(canvas.inside(0.016 - straps) * (side > reach - 0.15), 0.85, uniform() < 0.7)
-    return np.minimum(canvas.y - top, edge - side), (canvas.y - top) / (CHIN + 0.1 - top)
+    reach, over_nose, lift = uniform(0.9, 1.3), uniform(0.15, 0.42), uniform(-0.05, 0.14)
+    askew = uniform(-0.07, 0.07) * canvas.angle + 0.025 * canvas.noise(13, 1)
+    top = over_nose + peak * (1 - np.exp(-((side / uniform(0.28, 0.55)) ** 2))) - lift * side**2 + askew
+    waist = uniform(0.02, 0.12) * np.exp(-(((canvas.y - 0.9) / 0.3) ** 2))
+    edge = reach + 0.35 * (canvas.y - 1.2).clip(0) - waist + 0.045 * canvas.noise(4, 11)
+
+    corner = over_nose + peak - lift * reach**2 + 0.03
+    upper, lower = (np.interp(side, [reach, WRAP], heights) for heights in ((corner, -0.12), (1.3, 0.75)))
+    to_loop = np.minimum(np.abs(canvas.y - upper), np.abs(canvas.y - lower))
+    canvas.add(canvas.inside(_LOOP - to_loop, 0.02) * (side > reach - 0.1), 0.75 + 0.1 * canvas.noise(9, 3), 1)
+
+    place = (canvas.y - top) / (CHIN + 0.1 - top)
+    gathered = place + uniform(0.25, 0.6) * (place - 0.4) * side**2 + 0.025 * canvas.noise(10, 6)
+    return _Cut(np.minimum(canvas.y - top, edge - side), gathered)
 
 
-def _rounding(canvas: Canvas, place: np.ndarray) -> np.ndarray:
-    """Light from above: bright over the nose, dim at the cheeks and under the chin."""
-    nose = np.exp(-((canvas.angle / 0.25) ** 2) - ((place - 0.17) / 0.2) ** 2)
-    return (0.72 + 0.3 * np.cos(canvas.angle) + 0.1 * nose) * (1.04 - 0.42 * np.clip(place - 0.3, 0, 1) ** 1.6)
+def _creases(canvas: Canvas, place: np.ndarray, across: int, down: int) -> np.ndarray:
+    """Sharp ridges that run towards the ears."""
+    grain = cv2.resize(canvas.random.standard_normal((down, across), np.float32), (96, 96), None, 0, 0, cv2.INTER_CUBIC)
+    along = (48 + 25 * canvas.angle).astype(np.float32), (16 + 60 * place).astype(np.float32)
+    return -np.hypot(cv2.remap(grain, *along, cv2.INTER_CUBIC, None, cv2.BORDER_REFLECT), 0.15)
+
+
+def _lit(canvas: Canvas, cut: _Cut, relief: np.ndarray, slack: float) -> np.ndarray:
+    """The shading of this relief over the nose and chin, with creases as deep as the cloth is `slack`."""
+    uniform = canvas.random.uniform
+    tent = np.exp(-((canvas.angle / (0.16 + 0.55 * cut.place.clip(0))) ** 2) - ((cut.place - 0.22) / 0.33) ** 2)
+    creases = 0.07 * _creases(canvas, cut.place, 9, 6) + 0.01 * _creases(canvas, cut.place, 14, 14)
+    relief = relief + uniform(0.15, 0.35) * tent + slack * creases * (1.1 - tent) + slack * 0.016 * canvas.noise(14, 7)
+    down, across = np.gradient(relief + 0.04 * np.tanh(cut.depth.clip(0) / 0.1), canvas.pixel)
+    facing = np.tanh(uniform(0.5, 1) * down + uniform(-0.8, 0.8) * across)
+    under_chin = uniform(0.2, 0.45) * np.clip(cut.place - 0.4, 0, 0.8) ** 1.3
+    rounding = (0.8 + 0.2 * np.cos(canvas.angle - uniform(-0.6, 0.6))) * (1.02 - under_chin)
+    at_the_rim = 1 - uniform(0, 0.2) * np.exp(-cut.depth.clip(0) / 0.12)
+    return rounding * at_the_rim * (1 + uniform(0.4, 0.7) * facing + 0.04 * canvas.noise(7, 5))
+
+
+def _seam(canvas: Canvas, distance: np.ndarray, width: float = 0.014) -> np.ndarray:
+    """Faint where the texture is too coarse to hold it."""
+    return np.exp(-((distance / max(width, canvas.pixel)) ** 2)) * min(1, width / canvas.pixel)
 
 
 def surgical(canvas: Canvas) -> None:
     uniform = canvas.random.uniform
-    depth, place = _mask_outline(canvas, uniform(0.1, 0.2))
-    bowed = place + 0.25 * (place - 0.45) * canvas.side**2 + 0.015 * canvas.noise(6, 4)
-    phase = bowed * uniform(3.6, 5) + uniform()
-    pleats = (phase % 1) ** 2 * canvas.inside(0.93 - phase % 1, 0.14) * canvas.inside(place - 0.16, 0.1)
-    shade = _rounding(canvas, place) * (1.05 - uniform(0.15, 0.32) * pleats + 0.025 * canvas.noise(9, 12))
-    canvas.add(canvas.inside(depth), shade, uniform(0.3, 0.9) * canvas.inside(0.06 - depth, 0.02))
+    cut = _cut(canvas, uniform(0.08, 0.2))
+    phase = (cut.place * uniform(3.6, 5) + uniform()) % 1
+    pleats = (
+        phase * canvas.inside(0.9 - phase, 0.2) * canvas.inside(cut.place - 0.2, 0.15) * (1 + 0.4 * canvas.noise(6, 5))
+    )
+    welds = _seam(canvas, cut.depth - 0.05) + _seam(canvas, cut.depth - 0.12)
+    shade = _lit(canvas, cut, uniform(0.015, 0.04) * pleats, uniform(0.5, 1.2)) * (1 - 0.12 * welds)
+    canvas.add(canvas.inside(cut.depth, 0.025), shade, uniform(0.1, 0.7) * canvas.inside(0.08 - cut.depth, 0.05))
 
 
 def cloth(canvas: Canvas) -> None:
     uniform = canvas.random.uniform
-    depth, place = _mask_outline(canvas, uniform(0.14, 0.3))
-    seam = uniform(0, 0.18) * np.exp(-((canvas.angle / 0.025) ** 2))
-    creases = 0.05 * canvas.noise(5, 11) + 0.015 * canvas.noise(60, 40)
-    hem = 0.12 * np.exp(-(((depth - 0.05) / 0.015) ** 2))
-    canvas.add(canvas.inside(depth), _rounding(canvas, place) * (1 + creases - seam - hem), canvas.pattern())
+    cut = _cut(canvas, uniform(0.12, 0.3))
+    ridge = uniform(0, 0.2) * -np.hypot(canvas.angle, 0.03).clip(max=0.6)
+    shade = _lit(canvas, cut, ridge, uniform(0.4, 1.5)) * (1 - 0.2 * _seam(canvas, cut.depth - 0.05))
+    printed = not canvas.asked_for and uniform() < 0.2
+    print_ = _print(canvas) if printed else canvas.pattern()
+    canvas.add(canvas.inside(cut.depth, 0.025), shade, print_)
+
+
+def _print(canvas: Canvas) -> np.ndarray:
+    """Irregular blots, like flowers or leaves from a few steps away."""
+    uniform, blots = canvas.random.uniform, int(canvas.random.integers(18, 60))
+    pattern = canvas.noise(blots, blots * 2 // 3) + 0.4 * canvas.noise(2 * blots, blots)
+    return uniform(0.5, 1) * np.clip(2 * (pattern - uniform(0.2, 1)), 0, 1)
 
 
 def respirator(canvas: Canvas) -> None:
     uniform = canvas.random.uniform
-    depth, place = _mask_outline(canvas, uniform(0.22, 0.34))
-    ridge = uniform(-0.07, 0.07) * np.tanh(canvas.angle / 0.03) - 0.12 * np.exp(-((canvas.angle / 0.02) ** 2))
-    welds = sum(np.exp(-(((place - at + 0.1 * canvas.side) / 0.012) ** 2)) for at in (0.3, 0.62, 0.8))
-    shade = _rounding(canvas, place) * (1.03 + ridge - uniform(0.03, 0.12) * welds + 0.015 * canvas.noise(8, 8))
-    canvas.add(canvas.inside(depth), shade)
-    clip = np.minimum(0.025 - np.abs(depth - 0.11), np.minimum(0.3 - canvas.side, 0.3 - place))
-    canvas.add(canvas.inside(clip) * (uniform() < 0.5), 0.6, 1)
-    if uniform() < 0.35:
-        valve = np.hypot(canvas.angle - canvas.random.choice([-0.5, 0, 0.5]), canvas.y - 1.12)
-        canvas.add(canvas.inside(0.18 - valve), 0.9 - 0.3 * np.exp(-(((valve - 0.16) / 0.03) ** 2)), 0.5)
+    cut = _cut(canvas, uniform(0.2, 0.34))
+    beak = -uniform(0.1, 0.4) * np.hypot(canvas.angle, 0.03).clip(max=0.8)
+    welds = sum(_seam(canvas, cut.place - at + 0.15 * canvas.side) for at in (0.35, 0.7)) + _seam(
+        canvas, cut.depth - 0.07
+    )
+    shade = _lit(canvas, cut, beak, uniform(0.2, 0.6)) * (1 - uniform(0.05, 0.2) * welds)
+    canvas.add(canvas.inside(cut.depth, 0.025), shade)
+    stamp = np.maximum(np.abs(canvas.angle - uniform(-0.7, 0.7)) / 0.17, np.abs(canvas.y - uniform(1, 1.5)) / 0.1) < 1
+    canvas.shade(uniform(0, 0.5) * stamp * (canvas.noise(110, 50) > 0.2))  # lettering
+    clip = np.minimum(0.025 - np.abs(cut.depth - 0.13), np.minimum(0.3 - canvas.side, 0.3 - cut.place))
+    canvas.add(canvas.inside(clip, 0.02) * (uniform() < 0.3), 0.6 * shade, 1)

@@ -24,11 +24,13 @@ class Overlay:
     """A `Painter` that needs landmarks and nothing else."""
 
     variants = tuple(CHOICES)
-    crop = None
 
     def __init__(self, looks: Mapping[str, Look] | None = None) -> None:
         chosen = dict.fromkeys(CHOICES, Look()) | {variant_name(name): look for name, look in (looks or {}).items()}
         self._outfits = {variant: Outfit(variant, look) for variant, look in chosen.items()}
+
+    def crop_for(self, variant: str) -> None:
+        return None
 
     def paint(
         self, image: np.ndarray, landmarks: np.ndarray, variant: str, seed: int, person: str = ""
@@ -38,6 +40,8 @@ class Overlay:
         wearable, pose = WEARABLES[name], Pose.of(landmarks)
         if wearable.grown:
             pose = _following_the_mouth(pose, wearable.surface, landmarks)
+        if wearable.loose:
+            pose = _askew(pose, draw)
         result, alpha = image.copy(), np.zeros(image.shape[:2], np.uint8)
         left, top, right, bottom = box = _reach(pose, wearable.surface, image.shape)
         if right <= left or bottom <= top:
@@ -51,6 +55,8 @@ class Overlay:
             flat = outfit.picture_texture(columns)
         layers = _wrapped(flat, wearable.surface, pose, x, y, draw)
         exposure, slope, blur, grain, grey = _conditions(image, pose)
+        if wearable.loose:
+            blur, grain, slope = 1.5 * blur, 0, slope + draw.uniform(-0.12, 0.12)
         inks = _inks(wearable, outfit, draw)
         if wearable.grown and not outfit.colour:
             inks[:] = _brow_colour(image, landmarks) / exposure
@@ -85,6 +91,11 @@ def _following_the_mouth(pose: Pose, surface: Surface, landmarks: np.ndarray) ->
     ahead = np.interp(MOUTH, surface.heights, surface.depths) - surface.behind
     expected = pose.to_image(np.array([ahead * math.sin(pose.yaw), MOUTH]))
     return replace(pose, origin=pose.origin + landmarks[3:].mean(0) - expected)
+
+
+def _askew(pose: Pose, draw: random.Random) -> Pose:
+    down = pose.down * draw.uniform(0.94, 1.08) + pose.right * draw.uniform(-0.04, 0.04)
+    return replace(pose, down=down, yaw=pose.yaw + draw.uniform(-0.1, 0.1))
 
 
 def _brow_colour(image: np.ndarray, landmarks: np.ndarray) -> np.ndarray:

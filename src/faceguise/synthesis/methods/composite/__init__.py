@@ -1,5 +1,5 @@
-"""Our own generator: one small network that learns many variants, and paints only what they change."""
+"""Our own generator. It lifts add-ons from examples to fit them to new faces, and repaints what can't be lifted."""
 
-from faceguise.synthesis.methods.composite.training import Composite
+from faceguise.synthesis.methods.composite.method import Composite
 
 __all__ = ["Composite"]

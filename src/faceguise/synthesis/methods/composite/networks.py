@@ -1,4 +1,4 @@
-"""The composite generator, its style encoder and its discriminator."""
+"""The network that repaints a face, its style encoder and its discriminator."""
 
 import itertools
 import math

@@ -1,16 +1,14 @@
-"""How the composite generator learns: from made-up pairs first, then from a discriminator and round the cycle."""
+"""How smiles and lighting are learned: from made-up pairs first, then from a discriminator and round the cycle."""
 
 from collections.abc import Iterator, Sequence
 
 import torch
 from pydantic import Field
-from torch import Tensor, nn
 from torch.nn import functional as F
 
 from faceguise.core.devices import device
-from faceguise.faces.store import FaceSet
 from faceguise.synthesis.adversarial import adam, adversarial_loss, discriminator_loss
-from faceguise.synthesis.method import Method, Model, blend
+from faceguise.synthesis.method import Method, blend
 from faceguise.synthesis.methods.composite.anchors import finding_loss
 from faceguise.synthesis.methods.composite.networks import CompositeGenerator, Discriminator, StyleEncoder
 from faceguise.synthesis.methods.composite.pairs import Pairs, jittered
@@ -23,8 +21,10 @@ _STEPS_PER_REAL, _STEPS_PER_DRAWN, _FEWEST_STEPS_IF_REAL = 1000, 400, 2000
 _ROUGH = 0.1  # how far a transplant's changed pixels are trusted as a target for alpha
 
 
-class Composite(Method):
-    steps: int | None = Field(None, ge=1, description="Training steps, shared by all variants; null suits the photos")
+class Repainting(Method):
+    steps: int | None = Field(
+        None, ge=1, description="Training steps, shared by all repainted variants; null suits them"
+    )
     batch: int = Field(4, ge=2, description="Faces from each side in a step")
     width: int = Field(16, ge=8, le=128, description="Channels of the first layer at 64 px")
     rate: float = Field(0.002, gt=0, description="Learning rate")
@@ -38,23 +38,11 @@ class Composite(Method):
     opacity_weight: float = Field(0.5, ge=0, description="Weight of painting either fully or not at all")
     style_noise: float = Field(0.3, ge=0, lt=1, description="Noise on encoded styles; less gives more variety")
 
-    def models(self, data: TrainingData, variants: Sequence[str]) -> Iterator[Model]:
-        if learned := data.variants_to_learn(variants):
-            taught_by = FaceSet.join([data.plain, *map(data.real, learned)])
-            drawn = [variant for variant in learned if not len(data.real(variant))]
-            yield Model(learned, lambda: self._job(data, learned), taught_by, drawn)
-
-    def networks(self) -> dict[str, tuple[nn.Module, Sequence[Tensor]]]:
-        generator = CompositeGenerator(256, 1, self.width)
-        discriminator = Discriminator(256, 1, self.width)
-        return {
-            "generator": (generator, generator.example()),
-            "discriminator": (discriminator, generator.example()[:2]),
-        }
-
-    def _job(self, data: TrainingData, variants: Sequence[str]) -> Job:
-        sources = [_pairs(data, variant) for variant in variants]
-        generator = CompositeGenerator(data.size, len(variants), self.width)
+    def job_for(
+        self, generator: CompositeGenerator, data: TrainingData, variants: Sequence[str], repainted: Sequence[str]
+    ) -> Job:
+        """Teach the generator of these `variants` the `repainted` ones."""
+        sources = [_pairs(data, variant) for variant in repainted]
         encoder = StyleEncoder(generator.style_size)
         discriminator = Discriminator(data.size, len(variants), self.width)
         generator_optimiser = adam([generator, encoder], self.rate, second_moment=0.99)
@@ -64,8 +52,9 @@ class Composite(Method):
         free = self.batch // 2  # this many plain faces get a random style, which only the discriminator checks
 
         def step(progress: float) -> Iterator[Update]:
-            index = int(torch.randint(len(variants), ()))
-            variant, (hosts, examples) = torch.full((2 * self.batch,), index, device=device()), sources[index]
+            chosen = int(torch.randint(len(repainted), ()))
+            variant = torch.full((2 * self.batch,), variants.index(repainted[chosen]), device=device())
+            hosts, examples = sources[chosen]
             rows, anchors = jittered(hosts.draw(self.batch), examples.draw(self.batch))
             without, wearing, maps = rows.split(3, 1)
             region, changed = ((maps + 1) / 2).split(1, 1)
@@ -108,7 +97,7 @@ class Composite(Method):
             shown = torch.cat([wearing[worn] * window[worn], fake[plain].detach() * window[plain]])
             yield discriminator_optimiser, {"discriminator": discriminator_loss(discriminator(shown, variant))}
 
-        steps = self.steps or _enough_steps(data, variants)
+        steps = self.steps or _enough_steps(data, repainted)
         optimisers = [generator_optimiser, discriminator_optimiser]
         return Job(generator, optimisers, step, steps, [encoder, discriminator], flat_then_linear, ema_share=0.05)
 

@@ -1,0 +1,197 @@
+"""Putting a cut-out on a face: choosing one in a like pose, fitting it, and matching the photo's light and blur."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from faceguise.faces.geometry import FACE
+from faceguise.synthesis.methods.composite.add_ons import ADD_ONS, AddOn
+from faceguise.synthesis.methods.composite.cut_outs import EDGE_SPAN, CutOut
+from faceguise.synthesis.methods.composite.looks import BLACK_LEVEL, LOOKS_SIZES, Looks
+from faceguise.synthesis.methods.composite.materials import MATERIALS, SEEN_THROUGH
+from faceguise.synthesis.methods.composite.placing import chained, fitted, grid_of, scaling, similarities
+
+# The share of a difference between two skins that is put down to the light. What the skin shows through takes most.
+_BRIGHTNESS_SHARE, _TINT_SHARE, _SKIN_SHARE = 0.5, 0.3, 0.9
+_DYE_SHARE = 0.75  # of the way from a donor's hair colour to the wearer's
+_CAST, _FLARE = 0.08, 0.15  # deviations of the random changes of tint and brightness, as logarithms
+# What counts against a cut-out, beside the squared distance between poses.
+_MIRRORING_COST, _ENLARGING_COST, _DYEING_COST = 0.01, 0.01, 0.05
+_WEAVE, _STRAND = (0.007, 0.007), (0.011, 0.07)  # the size of one fibre, in face units
+_FIBRES_SIDE = 128
+
+
+class Traits(NamedTuple):
+    """An add-on, in numbers."""
+
+    skin_box: Tensor
+    hair_box: Tensor
+    side: Tensor
+    middle: Tensor
+    pins: Tensor
+    growth: Tensor
+    fibre: Tensor
+    is_hair: Tensor
+    is_soft: Tensor
+    is_paint: Tensor
+
+    @staticmethod
+    def row(add_on: AddOn) -> list[float]:
+        eyes, nose, mouth = add_on.pins
+        boxes = [*add_on.skin, *(add_on.hair or add_on.skin)]
+        fit = [*add_on.window, eyes, eyes, nose, mouth, mouth, *add_on.growth]
+        kinds = [bool(add_on.hair), MATERIALS[add_on.material].SOFT, add_on.material == "paint"]
+        return [*boxes, *fit, *(_STRAND if add_on.hair else _WEAVE), *kinds]
+
+    @classmethod
+    def unpacked(cls, rows: Tensor) -> Traits:
+        return cls(*rows.split([4, 4, 1, 1, 5, 2, 2, 1, 1, 1], 1))
+
+
+class Fitter(nn.Module):
+    """The cut-outs of several variants. `kinds` names each variant's add-on, and `counts` says how many it has."""
+
+    textures: Tensor
+    donors: Tensor  # their packed `Looks`
+    clarity: Tensor
+    owners: Tensor
+    traits: Tensor
+    fibres: Tensor
+    face: Tensor
+
+    def __init__(self, kinds: Sequence[str], counts: Sequence[int], side: int, neighbours: int, variety: float) -> None:
+        super().__init__()
+        self.neighbours, self.variety = min(neighbours, 2 * sum(counts)), variety
+        self.has_paint = "make-up" in kinds
+        self.register_buffer("textures", torch.zeros(sum(counts), 5, side, side, dtype=torch.uint8))
+        self.register_buffer("donors", torch.zeros(sum(counts), sum(LOOKS_SIZES)))
+        self.register_buffer("clarity", torch.zeros(sum(counts), 1))
+        self.register_buffer("owners", torch.tensor(np.repeat(np.arange(len(counts)), counts)))
+        self.register_buffer("traits", torch.tensor([Traits.row(ADD_ONS[kind]) for kind in kinds]))
+        self.register_buffer("fibres", torch.randn(1, 1, _FIBRES_SIDE, _FIBRES_SIDE))
+        self.register_buffer("face", torch.tensor(FACE, dtype=torch.float32))
+
+    def fill(self, cut_outs: Sequence[CutOut]) -> None:
+        """In the order of `counts`."""
+        for row, cut_out in enumerate(cut_outs):
+            texture = torch.tensor(cut_out.texture(self.textures.shape[-1]))
+            photo = torch.tensor(cut_out.head.image).permute(2, 0, 1)[None] / 255
+            landmarks = torch.tensor(cut_out.head.landmarks).float()[None]
+            traits = Traits.unpacked(self.traits[self.owners[row]][None])
+            looks = Looks.of(photo, landmarks, self.face, traits.skin_box, traits.hair_box)
+            weights = (texture[3] / 255) ** 3 + 1e-9
+            own_colour = (texture[:3] / 255 * weights).sum((1, 2)) / weights.sum()
+            self.donors[row] = looks._replace(hair=(own_colour[None] + BLACK_LEVEL).log()).packed()
+            self.textures[row], self.clarity[row] = texture, cut_out.clarity()
+
+    def forward(
+        self, image: Tensor, variant: Tensor, style: Tensor, landmarks: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The add-on's colour, its opacity and its shadow, over an image that runs from 0 to 1."""
+        traits = Traits.unpacked(self.traits[variant])
+        wearer = Looks.of(image, landmarks, self.face, traits.skin_box, traits.hair_box)
+        donors = torch.cat([self.donors, Looks.unpacked(self.donors).mirrored().packed()])
+        choice = self._choice(wearer, Looks.unpacked(donors), variant, style[:, :1], traits)
+        donor, row = Looks.unpacked(donors[choice]), choice % len(self.donors)
+        facing = torch.where(choice == row, 1.0, -1.0)[:, None]
+        texture, clarity = self.textures[row].float() / 255, self.clarity[row]
+
+        texel = traits.side / texture.shape[-1]
+        blur = _blur_for(wearer, donor, texel)
+        gain = self._gain(wearer, donor, traits, clarity, style[:, 1:5])
+        colour = _lit(_blurred(texture[:, :3], blur / texel), gain, (wearer.slope - donor.slope) * facing * traits.side)
+
+        to_texture = chained(similarities(landmarks, self.face)[0], _placement(wearer, donor, traits, facing))
+        grid = grid_of(to_texture, *image.shape[2:])
+        layers = F.grid_sample(torch.cat([colour, texture[:, 3:]], 1), grid, align_corners=False)
+        colour, shape, shadow = layers.split([3, 1, 1], 1)
+        # The outline is enlarged as a distance, so it is as sharp as the photo at any size.
+        edge = (1.8 * wearer.pixel + blur).clamp(max=EDGE_SPAN)
+        steepness = torch.where(traits.is_soft > 0, 1, EDGE_SPAN / edge)
+        opacity = ((shape - 0.5) * _each(steepness) + 0.5).clamp(0, 1)
+
+        behind = (image + BLACK_LEVEL) * _each((-wearer.skin).exp())
+        colour = colour * (behind.clamp(max=1.2) * _each(SEEN_THROUGH * clarity) + _each(1 - clarity))
+        if self.has_paint:
+            opacity = opacity * _on_the_lips(behind, grid, traits)
+        return *self._with_fibres(colour, opacity, grid, wearer, traits), shadow
+
+    def _choice(self, wearer: Looks, donors: Looks, variant: Tensor, luck: Tensor, traits: Traits) -> Tensor:
+        """One of the nearest few, which a normal draw picks."""
+        is_mirrored = torch.arange(len(donors.pose), device=luck.device) >= len(self.donors)
+        enlarging = (donors.pixel[:, 0] / wearer.pixel).log().clamp(min=0)
+        dyeing = traits.is_hair * (wearer.hair[:, None] - donors.hair).square().mean(2)
+        cost = (wearer.pose[:, None] - donors.pose).square().sum(2).clamp(max=1e3)
+        cost = cost + _MIRRORING_COST * is_mirrored + _ENLARGING_COST * enlarging + _DYEING_COST * dyeing
+        own = self.owners.repeat(2) == variant[:, None]
+        nearest = torch.where(own, cost, 1e9).topk(self.neighbours, largest=False).indices
+        near_enough = (own.sum(1, keepdim=True) / 4).clamp(min=2).clamp(max=self.neighbours)
+        uniform = 0.999 * (1 + (luck / 2**0.5).erf()) / 2
+        return nearest.gather(1, (uniform * near_enough).long())[:, 0]
+
+    def _gain(self, wearer: Looks, donor: Looks, traits: Traits, clarity: Tensor, luck: Tensor) -> Tensor:
+        """The logarithm of what each channel is multiplied by."""
+        on_skin = torch.maximum(clarity, traits.is_soft)
+        change = wearer.skin - donor.skin
+        brighter = change.mean(1, keepdim=True)
+        light = _BRIGHTNESS_SHARE * brighter + _TINT_SHARE * (change - brighter)
+        cast, flare = luck[:, :3] - luck[:, :3].mean(1, keepdim=True), luck[:, 3:] - 0.5
+        light = light + self.variety * (_CAST * cast + _FLARE * flare)
+        gain = light + on_skin * (_SKIN_SHARE * change - light)
+        return torch.where(traits.is_hair > 0, _DYE_SHARE * (wearer.hair - donor.hair) - 0.15, gain)
+
+    def _with_fibres(
+        self, colour: Tensor, opacity: Tensor, grid: Tensor, wearer: Looks, traits: Traits
+    ) -> tuple[Tensor, Tensor]:
+        """Detail that the examples were too small to hold, where the photo is large enough to show it."""
+        tiles = (traits.side / traits.fibre / _FIBRES_SIDE)[:, None, None]
+        noise = self.fibres.expand(grid.shape[0], -1, -1, -1)
+        fibres = F.grid_sample(noise, grid * tiles, padding_mode="reflection", align_corners=False)
+        visible = (1.5 - 0.5 * wearer.pixel / traits.fibre[:, :1]).clamp(0, 1)
+        fraying = fibres * _each(1.2 * visible * traits.is_hair) * opacity * (1 - opacity)
+        return colour * (1 + fibres * _each(visible * (0.015 + 0.12 * traits.is_hair))), (opacity + fraying).clamp(0, 1)
+
+
+def _each(values: Tensor) -> Tensor:
+    """One for all the pixels of each image."""
+    return values[..., None, None]
+
+
+def _placement(wearer: Looks, donor: Looks, traits: Traits, facing: Tensor) -> Tensor:
+    """From the wearer's face units to the texture, which runs from -1 to 1."""
+    to_donor = fitted(wearer.pose.view(-1, 5, 2), donor.pose.view(-1, 5, 2), traits.pins)
+    scale = torch.cat([facing, torch.ones_like(facing)], 1) * 2 / traits.side
+    shift = torch.cat([torch.zeros_like(facing), -2 * traits.middle / traits.side], 1)
+    return chained(to_donor, scaling(scale / traits.growth, shift))
+
+
+def _blur_for(wearer: Looks, donor: Looks, texel: Tensor) -> Tensor:
+    """In face units. It stops aliasing on a small face, and softens a sharp cut-out on a soft photo."""
+    softening = 0.03 * (donor.sharpness / wearer.sharpness - 1).clamp(0, 1)
+    return ((0.4 * wearer.pixel) ** 2 + softening**2 - (0.4 * texel) ** 2).clamp(min=1e-6).sqrt()
+
+
+def _blurred(texture: Tensor, sigma: Tensor) -> Tensor:
+    """As matrix products, since each image has a `sigma` of its own."""
+    axis = torch.arange(texture.shape[-1], device=texture.device).float()
+    kernel = (-((axis - axis[:, None]) / _each(sigma)).square().clamp(max=60) / 2).softmax(3)
+    return kernel @ texture @ kernel.mT
+
+
+def _lit(colour: Tensor, gain: Tensor, slope: Tensor) -> Tensor:
+    """White is approached and never passed, so brightened cloth keeps its folds."""
+    across = torch.linspace(-0.25, 0.25, colour.shape[-1], device=colour.device)
+    factor = (gain[..., None] + (slope * across).clamp(-0.3, 0.3)[:, None]).exp()[:, :, None]
+    return colour * factor / (1 + colour * (factor - 1).clamp(min=0))
+
+
+def _on_the_lips(behind: Tensor, grid: Tensor, traits: Traits) -> Tensor:
+    """Lipstick holds only where the wearer is pinker than their skin, which spares the teeth and the chin."""
+    red, green, blue = behind.split(1, 1)
+    pinkness = torch.minimum(red * blue / green**2 - 1.03, red / green - 0.97) / 0.08
+    is_lipstick = _each(traits.is_paint) * (grid[:, None, ..., 1] > 0)
+    return 1 - is_lipstick * (1 - pinkness.clamp(0, 1))

@@ -1,0 +1,133 @@
+"""Cut-outs that the face shows through: lenses, frames, hair and paint."""
+
+import cv2
+import numpy as np
+
+from faceguise.synthesis.methods.composite.add_ons import Material
+from faceguise.synthesis.methods.composite.cut_outs import CutOut
+from faceguise.synthesis.methods.composite.shapes import blurred, depth_inside, mean_over, spread
+from faceguise.synthesis.methods.composite.views import LUMA, View, logarithm
+
+SEEN_THROUGH = 1.25  # a clear cut-out keeps its colour where what is behind has 1 / this of the skin's brightness
+_BARE_LIPS, _BARE_LIDS = np.array([0.85, 0.68, 0.72]), np.array([0.72, 0.68, 0.68])  # as shares of the skin's colour
+
+
+def _ramp(values: np.ndarray, start: float, end: float | np.ndarray) -> np.ndarray:
+    return np.clip((values - start) / (end - start), 0, 1)
+
+
+def _away_from(features: np.ndarray, view: View, distance: float) -> np.ndarray:
+    """0 on the features, and 1 from this many face units away."""
+    return _ramp(depth_inside(~features) / view.unit, 0, distance)
+
+
+class SeeThrough(CutOut):
+    def skin_share(self) -> float:
+        """Its colour may rightly be like the skin's."""
+        return 0
+
+
+class Lenses(SeeThrough):
+    def clarity(self) -> float:
+        return float(_ramp(np.median(self.view.brightness[self.outline.cover]), 0.17, 0.5))
+
+
+class Frames(SeeThrough):
+    """The thin lines inside the outline that are darker or lighter than what is around them."""
+
+    KEPT, SOFT = 0.4, True
+
+    def cleanness(self) -> float:
+        """How much of its rim shows."""
+        depth = self.depth(self.view)
+        near_a_line = cv2.dilate(self._opacity(self.view, depth), np.ones((13, 13)))
+        return mean_over(near_a_line, (depth > 0.05) & (depth < 0.1))
+
+    def layers(self, view: View, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        opacity = self._opacity(view, depth)
+        return spread(view.image, opacity > 0.1), opacity
+
+    def _opacity(self, view: View, depth: np.ndarray) -> np.ndarray:
+        around = cv2.medianBlur(view.image, 2 * round(0.11 * view.unit) + 1)
+        contrast = np.abs(logarithm(view.image @ LUMA) - logarithm(around @ LUMA))
+        return _ramp(contrast, 0.06, 0.26) * _ramp(depth, -0.04, 0) * _away_from(view.eyes(0.29, 0.15), view, 0.05)
+
+
+class Whiskers(SeeThrough):
+    """As dense as the donor's are darker or greyer than the skin, in one colour and with their own relief."""
+
+    KEPT, SOFT = 0.4, True
+
+    def cleanness(self) -> float:
+        return mean_over(self._density(self.view), self.outline.cover)
+
+    def layers(self, view: View, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        thinning = _ramp(depth, -0.06, 0.1) * _away_from(view.bare_face | view.lips(0.17), view, 0.05)
+        opacity = self._density(view) * thinning
+        shade = spread(view.image, opacity > 0.1) @ LUMA + 12
+        relief = (shade / blurred(shade, 0.1 * view.unit)).clip(0.6, 1.5)
+        return relief[..., None] * np.average(view.image, (0, 1), opacity**3 + 1e-9), opacity
+
+    def _density(self, view: View) -> np.ndarray:
+        difference = logarithm(view.image) - logarithm(view.skin)
+        darker, greyer = (-difference @ LUMA).clip(0), np.linalg.norm(np.diff(difference), axis=2)
+        return blurred(_ramp(darker + 2 * greyer, 0.2, 0.7), 0.06 * view.unit)
+
+
+class Hair(SeeThrough):
+    """A wig. The forehead that shows through its fringe is let through."""
+
+    KEPT, SOFT = 0.2, True
+
+    def cleanness(self) -> float:
+        """It must hide the wearer's own hair, and stand out from the donor's skin."""
+        view, cover = self.view, self.outline.cover
+        covering = mean_over(cover, view.scalp())
+        stray = mean_over(np.abs(view.places[0]) * cover > 2.1, cover)
+        paleness = mean_over(view.brightness.clip(0, 1), cover)
+        return super().cleanness() + 0.8 * covering - 2 * stray - 0.5 * paleness
+
+    def layers(self, view: View, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        on_the_face = blurred(view.oval(0.1, 1.2, 1.5), 0.12 * view.unit)
+        skin = blurred(_ramp(view.brightness, 0.3, 0.6), 0.03 * view.unit) * on_the_face
+        opacity = _ramp(depth, -0.03, 0.05 + 0.2 * on_the_face) * (1 - skin) * ~view.bare_face
+        return spread(view.image, (opacity > 0.6) & (depth > 0.05)), opacity
+
+
+class Paint(SeeThrough):
+    """Make-up. Only two colours are taken from the donor: those of the lips and of the eyelids."""
+
+    KEPT, SOFT = 0.4, True
+
+    def cleanness(self) -> float:
+        red, green, _ = np.log(self._tint(self.view.lips(), _BARE_LIPS))
+        return float(red - 1.2 * green)
+
+    def clarity(self) -> float:
+        return 1
+
+    def layers(self, view: View, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        lids, lips = view.eyes(0.3, 0.12, lower=-0.1) & ~view.eyes(0.2, 0.06), view.lips(0.22)
+        lipstick = self._tint(self.view.lips(), _BARE_LIPS)
+        eye_shadow = self._tint(self.view.eyes(0.25, 0.06, lower=-0.13), _BARE_LIDS).clip(0.6, 0.85)
+        tint = np.where(view.places[1][..., None] > self.add_on.window.middle, lipstick, eye_shadow)
+        opacity = blurred(lids, 0.04 * view.unit) + blurred(lips, 0.02 * view.unit)
+        return np.broadcast_to(tint * view.skin / SEEN_THROUGH, view.image.shape), opacity
+
+    def _tint(self, region: np.ndarray, bare: np.ndarray) -> np.ndarray:
+        """What the paint multiplies a bare face's colour by. The redder half of the region leaves out teeth."""
+        pixels = self.view.image[region] + 1.0
+        if not len(pixels):
+            return np.ones(3)
+        redder = pixels[np.argsort(pixels[:, 0] / pixels[:, 1])[len(pixels) // 2 :]]
+        return (np.median(redder, 0) / (self.view.skin + 1) / bare).clip(0.4, 1.1)
+
+
+MATERIALS: dict[Material, type[CutOut]] = {
+    "cloth": CutOut,
+    "lenses": Lenses,
+    "frames": Frames,
+    "hair": Hair,
+    "whiskers": Whiskers,
+    "paint": Paint,
+}
