@@ -31,8 +31,10 @@ EXPERIMENTS = {
     "rmfrd": (
         ["{data}/rmfrd"],
         None,
-        {"faces.detector": "yunet", "recogniser": {"model": "embedder"}, "adapt.arm": "overlay-filtered"},
+        {"faces.detector": "yunet", "recogniser": {"model": "embedder"}, "adapt.arm": "composite-filtered"},
     ),
+    "rmfrd-cnn": (["{data}/rmfrd"], None, {"faces.detector": "yunet", "recogniser": {"model": "cnn", "seeds": 2}}),
+    "cmu-embedder": (FROZEN_CMU, None, {"recogniser": {"model": "embedder"}, "adapt.arm": "composite-filtered"}),
     "cmu-detected": (["{data}/faces"], None, {"methods": {"overlay": {}}, "quality.features": "pixels"}),
     "cyclegan-strict": (FROZEN_CMU, "cyclegan", CYCLEGAN),
     "cyclegan-paper": (

@@ -1,15 +1,22 @@
 import cv2
 import numpy as np
+import pytest
 
 from faceguise.experiment.generators import inspect
 from faceguise.experiment.pools import PoolSettings, in_memory, paint_all
+from faceguise.faces.prepare import FaceSettings, prepare
+from faceguise.faces.splits import Split, SplitSettings
 from faceguise.faces.store import FaceSet
 from faceguise.filtering.automatic import LEAST_EDIT, Filter, FilterSettings
 from faceguise.filtering.edits import edit_strengths
 from faceguise.filtering.identity import two_rounds
+from faceguise.filtering.inspection import SIDE, Inspector
+from faceguise.filtering.likeness import LEAST_LIKENESS, likenesses
+from faceguise.metrics.features import Features
+from faceguise.photos.catalog import scan
 from faceguise.recognition.recogniser import Recogniser
 from faceguise.synthesis.overlay import Overlay
-from faceguise.synthesis.training_data import TrainingData
+from faceguise.synthesis.training_data import TrainingData, painted
 
 
 def flat_faces(faces, levels, people):
@@ -40,6 +47,35 @@ def test_the_filter_rejects_copies_and_other_people_and_keeps_edits(split):
     assert (verdicts[: len(edits)] == "kept").mean() > 0.8
     assert set(verdicts[len(edits) : -10]) == {"no edit"}
     assert (verdicts[-10:] == "not the same person").mean() > 0.7
+
+
+def test_a_face_that_is_not_the_sources_is_rejected_whatever_surrounds_it(split):
+    sources, region = split.sources, TrainingData.of(split).region("mask")
+    masked = painted([Overlay()], sources, "mask")
+    swapped = masked.images()
+    swapped[:, 5:-5, 5:-5] = np.roll(swapped, len(swapped) // 2, 0)[:, 5:-5, 5:-5]
+    assert (likenesses(sources, masked, region) > LEAST_LIKENESS).mean() > 0.9
+    assert (likenesses(sources, FaceSet.of(swapped, masked.table), region) < LEAST_LIKENESS).mean() > 0.7
+    assert np.isnan(likenesses(sources, masked, np.ones_like(region))).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sources_are_known", [True, False])
+def test_the_inspector_names_each_fault(photos, tmp_path, sources_are_known):
+    split = Split.of(prepare(scan(photos), tmp_path / "faces", FaceSettings(size=64), SplitSettings()))
+    inspector = Inspector.fit(TrainingData.of(split), "sunglasses", Features("resnet18.a1_in1k", SIDE), 0)
+    unseen = split.probes.where(variant="plain")
+    good = painted([Overlay()], unseen, "sunglasses", seed=5).images()
+    lowered = unseen.assign(**{f"y{point}": unseen.table[f"y{point}"] + 0.22 for point in range(5)})
+    pools = {
+        "kept": good,
+        "does not show it": unseen.images(),
+        "smeared": np.stack([cv2.blur(image, (9, 9)) for image in good]),
+        "misplaced": painted([Overlay()], lowered, "sunglasses", seed=5).images(),
+    }
+    for expected, images in pools.items():
+        verdicts, _ = inspector(FaceSet.of(images, unseen.table), unseen if sources_are_known else None)
+        assert (verdicts == expected).mean() > 0.7, expected
 
 
 class Broken:

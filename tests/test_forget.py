@@ -1,5 +1,6 @@
 import shutil
 
+import pandas as pd
 from support import contents, faceguise, git, read_rows, write_video
 
 from faceguise import Identifier, enroll, generate
@@ -21,6 +22,9 @@ def test_forget_removes_every_image_and_embedding_of_one_person_and_no_other(wor
     stores = [workspace / "work/faces", *workspace.glob("work/pools/*")]
     others = [(faces := FaceSet.open(store))[faces.table.person != "s1"].images() for store in stores]
     secrets = [image.tobytes() for store in stores for image in FaceSet.open(store).where(person="s1").images()]
+    heads = pd.read_parquet(stores[0] / "heads.parquet")
+    assert len(theirs := heads[heads.id.isin(FaceSet.open(stores[0]).where(person="s1").table.id)])
+    secrets += list(theirs.jpeg)
     for gallery in map(Gallery.load, (workspace / "people", workspace / "work/recogniser/gallery.safetensors")):
         secrets += [row.tobytes() for row in gallery.embeddings[gallery.person == "s1"]]
     for pattern in (

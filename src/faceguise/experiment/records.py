@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from faceguise.core.records import Record
 from faceguise.faces.splits import PROBE_COLUMNS
+from faceguise.filtering.verdicts import ABSENT, MISPLACED, SMEARED
 
 
 class Details(BaseModel):
@@ -79,6 +80,10 @@ class FilteredVariant(Quality):
     verdicts: dict[str, int] = {}
     second_round: int = 0
     identity_kept: float = 0  # among the images that passed the edit check
+
+    @property
+    def flawed(self) -> int:
+        return sum(self.verdicts.get(verdict, 0) for verdict in (ABSENT, SMEARED, MISPLACED))
 
 
 @dataclass

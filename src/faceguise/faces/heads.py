@@ -53,7 +53,7 @@ class HeadWriter:
 
     def finish(self, folder: Path, training_ids: Collection[str]) -> None:
         table = pd.DataFrame(self._rows, columns=["id", "jpeg", *LANDMARK_COLUMNS]).drop_duplicates("id")
-        table[table.id.isin(training_ids)].to_parquet(folder / HEADS_FILE, index=False)
+        table[table.id.isin(training_ids)].to_parquet(folder / HEADS_FILE, index=False, compression=None)
 
 
 def heads_of(faces: FaceSet, folder: Path | None, most: int) -> tuple[FaceSet, list[Head]]:

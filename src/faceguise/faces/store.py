@@ -117,7 +117,7 @@ def remove_person(folder: Path, person: str) -> None:
         writer.finish(others.table.assign(**{key: [place[key] for place in places] for key in ("shard", "slot")}))
         if (draft / HEADS_FILE).exists():
             heads = pd.read_parquet(draft / HEADS_FILE)
-            heads[heads.id.isin(others.table.id)].to_parquet(draft / HEADS_FILE, index=False)
+            heads[heads.id.isin(others.table.id)].to_parquet(draft / HEADS_FILE, index=False, compression=None)
         remove_rows(draft / "manifest.csv", person)
 
 

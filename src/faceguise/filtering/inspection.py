@@ -38,7 +38,7 @@ class Inspector:
         region = data.region(variant)
         if region.min() > 0.5 or not (len(data.real(variant)) or can_paint([Overlay()], variant)):
             return None
-        verdicts, close_ups, changes = [], [], []
+        verdicts, close_ups, changes = list[str](), [], []
         for host, landmarks, spoiled in _samples(data, variant, region, np.random.default_rng(seed)):
             verdicts += spoiled
             close_ups += [close_up(region, image, landmarks, SIDE) for image in spoiled.values()]

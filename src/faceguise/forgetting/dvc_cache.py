@@ -8,6 +8,7 @@ import pandas as pd
 
 from faceguise.core.records import FILE_NAME, GALLERY_FILE
 from faceguise.errors import FaceguiseError
+from faceguise.faces.store import HEADS_FILE
 from faceguise.files import read_json
 from faceguise.forgetting.traces import Trace, files
 from faceguise.photos.catalog import SHEET_NAME, Photo, by_layout, people_by_path
@@ -32,7 +33,8 @@ def _holding(listing: Listing, person: str) -> Iterator[Path]:
     if table := listing.get(PurePosixPath("table.parquet")):
         rows = pd.read_parquet(table, columns=["person", "shard"])
         shards = (PurePosixPath(f"shard-{shard:04}.npy") for shard in set(rows.shard[rows.person == person]))
-        yield from (listing[shard] for shard in shards if shard in listing)
+        heads = [PurePosixPath(HEADS_FILE)] if (rows.person == person).any() else []
+        yield from (listing[place] for place in (*shards, *heads) if place in listing)
     elif records:
         for place, copy in listing.items():
             record = records.get(place.parent, {})

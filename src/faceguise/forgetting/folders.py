@@ -100,4 +100,5 @@ def _of_record(workspace: Workspace, folder: Path, person: str) -> list[Trace]:
         return files(f"sample pictures in {folder}", pictures) if person in record.shown else []
     models = [path for name in ("generator*.onnx", "embedder.onnx", WEIGHTS_FILE) for path in folder.glob(name)]
     doomed = [folder] if folder.is_relative_to(workspace.work) else [*models, *pictures, folder / FILE_NAME]
-    return files(f"the {record.kind} in {folder}, which learned from them", doomed)
+    cut_outs = " and may hold cut-outs from their photos" if record.as_json()["details"].get("examples") else ""
+    return files(f"the {record.kind} in {folder}, which learned from them{cut_outs}", doomed)

@@ -12,6 +12,7 @@ from faceguise.core.progress import counted, summary
 from faceguise.core.records import flattened
 from faceguise.experiment.comparison import ArmScores, Comparison
 from faceguise.experiment.records import ArmRecord, FilteredVariant, GeneratorRecord, PoolRecord
+from faceguise.experiment.samples import examples_picture
 from faceguise.files import read_json
 from faceguise.photos.images import columns_of, encode_image, read_image
 from faceguise.report.advice import FEW_PEOPLE, advice, recipe_of
@@ -30,6 +31,8 @@ class PoolRow:
     fault: str  # of its generator
     reviewed: int
     accepted: int
+    examples: Mapping[str, int]  # how many were set aside for each reason, or for none used
+    examples_picture: str
     kept_pictures: list[str]
     rejected_pictures: list[str]
 
@@ -40,7 +43,7 @@ class Findings:
     variants: Sequence[str]
     files: pd.DataFrame  # the manifest of the prepared faces
     comparison: Comparison
-    generators: Sequence[GeneratorRecord]
+    generators: Mapping[Path, GeneratorRecord]
     pools: Mapping[Path, PoolRecord]
     arms: Sequence[ArmRecord]
     reviews: Mapping[str, pd.DataFrame]  # by method: the `variant` and `accepted` of each reviewed image
@@ -89,7 +92,7 @@ class Findings:
     def validation_rows(self) -> list[dict[str, Any]]:
         rows = [
             {"step": step, "kid": kid, "generator": record.name}
-            for record in self.generators
+            for record in self.generators.values()
             for step, kid in record.curves.get("validation", [])
         ]
         return rows or [{"generator": "none was validated"}]
@@ -106,7 +109,7 @@ class Findings:
             files=summary(self.files.reason),
             recogniser=self.arms[0],
             empty_arms=[arm for arm in arms if arm not in self.comparison.arms],
-            failures=[(record.name, record.details.fault) for record in self.generators if record.failed],
+            failures=[(record.name, record.details.fault) for record in self.generators.values() if record.failed],
             recipe_of=recipe_of,
             shared_judge=self._shared_judge(),
             plain=PLAIN,
@@ -114,11 +117,12 @@ class Findings:
 
     def _pool_rows(self) -> Iterator[PoolRow]:
         for folder, pool in self.pools.items():
-            generators = [record for record in self.generators if record.details.method == pool.name]
+            generators = [record for record in self.generators.values() if record.details.method == pool.name]
             faults = [pair for record in generators for pair in record.faults(pool.least_edit).items() if pair[1]]
             review = self.reviews[pool.name]
             for number, (variant, found) in enumerate(sorted(pool.details.items())):
                 verdicts = review.accepted[review.variant == variant]
+                examples, picture = self._examples(pool.name, variant)
                 yield PoolRow(
                     method=pool.name,
                     variant=variant,
@@ -127,9 +131,18 @@ class Findings:
                     fault=next((fault for name, fault in faults if name in (variant, *variant.split("+"))), ""),
                     reviewed=len(verdicts),
                     accepted=int(verdicts.sum()),
+                    examples=examples,
+                    examples_picture=picture,
                     kept_pictures=_pairs(folder / f"kept-{number}.png"),
                     rejected_pictures=_pairs(folder / f"rejected-{number}.png"),
                 )
+
+    def _examples(self, method: str, variant: str) -> tuple[Mapping[str, int], str]:
+        for folder, record in self.generators.items():
+            if record.details.method == method and variant in record.details.examples:
+                picture = read_image(folder / examples_picture(variant))
+                return record.details.examples[variant], embedded(encode_image(picture))
+        return {}, ""
 
     def _shared_judge(self) -> bool:
         """Whether one pretrained embedder both filtered the pools and scored the arms."""

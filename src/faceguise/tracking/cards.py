@@ -51,6 +51,13 @@ def _learned_from(record: GeneratorRecord, variant: str) -> str:
     return f"{'drawn' if variant in details.drawn else 'real'} examples; {sources}"
 
 
+def _cut_outs(record: GeneratorRecord) -> str | None:
+    """Of every variant, since one file holds them all."""
+    examples = record.details.examples
+    counts = [f"{own.get('', 0)} of {sum(own.values())} photos of {variant}" for variant, own in examples.items()]
+    return f"real pixels from {', '.join(counts)}, without eyes or mouths. Prints and logos show" if counts else None
+
+
 def generator_card(
     name: str, record: GeneratorRecord, variant: str, identity: float | None, preparation: Preparation, tracker: Tracker
 ) -> str:
@@ -61,6 +68,7 @@ def generator_card(
         "Settings": _settings(record.params),
         "Variant": variant,
         "Learned from": _learned_from(record, variant),
+        "Cut-outs": _cut_outs(record),
         **_provenance(preparation, tracker),
         f"KID against {'simulated' if quality.simulated else 'real'} photos": quality.kid
         if measured

@@ -24,7 +24,7 @@ def run(workspace: Workspace, params: Params, name: str) -> None:
         variants=params.variants,
         files=pd.read_csv(workspace.faces / "manifest.csv", dtype=str, keep_default_na=False),
         comparison=comparison_of(workspace, params),
-        generators=list(generator_records(workspace, params.methods).values()),
+        generators=generator_records(workspace, params.methods),
         pools=pool_records(workspace, params.methods),
         arms=list(arm_records(workspace, params.methods).values()),
         reviews={method: reviewed_images(workspace, method) for method in params.methods},

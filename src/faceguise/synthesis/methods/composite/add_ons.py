@@ -48,7 +48,7 @@ _MASK = AddOn(
     drawn_as="mask",
     hides="mouth",
     skin=_BETWEEN_THE_EYES,
-    shadow=(0.3, 0.05),
+    shadow=(0.2, 0.05),
     growth=(1.06, 1.04),
     straps=0.03,
 )

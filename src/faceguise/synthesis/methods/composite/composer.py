@@ -9,12 +9,11 @@ from faceguise.faces.geometry import Window
 from faceguise.faces.mtcnn import pretrained_stage
 from faceguise.synthesis.method import Generator, as_grey_as
 from faceguise.synthesis.methods.composite.add_ons import ADD_ONS
-from faceguise.synthesis.methods.composite.fitting import Fitter
+from faceguise.synthesis.methods.composite.fitting import STYLE_SIZE, Fitter
 from faceguise.synthesis.methods.composite.networks import CompositeGenerator
 from faceguise.synthesis.methods.composite.placing import extent_of
 from faceguise.training.batches import resized
 
-STYLE_SIZE = 8
 _FINDER_SIDE = 48
 
 

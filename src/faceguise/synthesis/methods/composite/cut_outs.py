@@ -25,7 +25,7 @@ MIXED_RIM = 0.03  # face units inside an outline, in which the add-on is mixed w
 class CutOut:
     """Of cloth, or anything else that is opaque. Other materials override the parts that differ."""
 
-    KEPT: ClassVar[float] = 0.8  # the best share of those with no fault
+    KEPT: ClassVar[float] = 0.85  # the best share of those with no fault
     SOFT: ClassVar[bool] = False  # its shape is its opacity, and not a distance from its outline
 
     head: Head

@@ -15,10 +15,12 @@ from faceguise.synthesis.methods.composite.looks import BLACK_LEVEL, LOOKS_SIZES
 from faceguise.synthesis.methods.composite.materials import MATERIALS, SEEN_THROUGH
 from faceguise.synthesis.methods.composite.placing import chained, fitted, grid_of, scaling, similarities
 
+STYLE_SIZE = 8
 # The share of a difference between two skins that is put down to the light. What the skin shows through takes most.
 _BRIGHTNESS_SHARE, _TINT_SHARE, _SKIN_SHARE = 0.5, 0.3, 0.9
 _DYE_SHARE = 0.75  # of the way from a donor's hair colour to the wearer's
 _CAST, _FLARE = 0.08, 0.15  # deviations of the random changes of tint and brightness, as logarithms
+_SLACK = 0.04, 0.025  # deviations of the random change in width and height of what has a hard outline
 # What counts against a cut-out, beside the squared distance between poses.
 _MIRRORING_COST, _ENLARGING_COST, _DYEING_COST = 0.01, 0.01, 0.05
 _WEAVE, _STRAND = (0.007, 0.007), (0.011, 0.07)  # the size of one fibre, in face units
@@ -60,6 +62,7 @@ class Fitter(nn.Module):
     clarity: Tensor
     owners: Tensor
     traits: Tensor
+    keys: Tensor  # a random direction for each cut-out, and for its mirror image
     fibres: Tensor
     face: Tensor
 
@@ -72,6 +75,7 @@ class Fitter(nn.Module):
         self.register_buffer("clarity", torch.zeros(sum(counts), 1))
         self.register_buffer("owners", torch.tensor(np.repeat(np.arange(len(counts)), counts)))
         self.register_buffer("traits", torch.tensor([Traits.row(ADD_ONS[kind]) for kind in kinds]))
+        self.register_buffer("keys", F.normalize(torch.randn(STYLE_SIZE, 2 * sum(counts)), dim=0))
         self.register_buffer("fibres", torch.randn(1, 1, _FIBRES_SIDE, _FIBRES_SIDE))
         self.register_buffer("face", torch.tensor(FACE, dtype=torch.float32))
 
@@ -95,22 +99,24 @@ class Fitter(nn.Module):
         traits = Traits.unpacked(self.traits[variant])
         wearer = Looks.of(image, landmarks, self.face, traits.skin_box, traits.hair_box)
         donors = torch.cat([self.donors, Looks.unpacked(self.donors).mirrored().packed()])
-        choice = self._choice(wearer, Looks.unpacked(donors), variant, style[:, :1], traits)
+        choice = self._choice(wearer, Looks.unpacked(donors), variant, style, traits)
         donor, row = Looks.unpacked(donors[choice]), choice % len(self.donors)
         facing = torch.where(choice == row, 1.0, -1.0)[:, None]
         texture, clarity = self.textures[row].float() / 255, self.clarity[row]
 
         texel = traits.side / texture.shape[-1]
         blur = _blur_for(wearer, donor, texel)
-        gain = self._gain(wearer, donor, traits, clarity, style[:, 1:5])
+        gain = self._gain(wearer, donor, traits, clarity, style[:, :4])
         colour = _lit(_blurred(texture[:, :3], blur / texel), gain, (wearer.slope - donor.slope) * facing * traits.side)
 
-        to_texture = chained(similarities(landmarks, self.face)[0], _placement(wearer, donor, traits, facing))
+        to_texture = chained(
+            similarities(landmarks, self.face)[0], _placement(wearer, donor, traits, facing, style[:, 4:6])
+        )
         grid = grid_of(to_texture, *image.shape[2:])
         layers = F.grid_sample(torch.cat([colour, texture[:, 3:]], 1), grid, align_corners=False)
         colour, shape, shadow = layers.split([3, 1, 1], 1)
         # The outline is enlarged as a distance, so it is as sharp as the photo at any size.
-        edge = (1.8 * wearer.pixel + blur).clamp(max=EDGE_SPAN)
+        edge = (1.2 * wearer.pixel + blur).clamp(max=EDGE_SPAN)
         steepness = torch.where(traits.is_soft > 0, 1, EDGE_SPAN / edge)
         opacity = ((shape - 0.5) * _each(steepness) + 0.5).clamp(0, 1)
 
@@ -120,18 +126,18 @@ class Fitter(nn.Module):
             opacity = opacity * _on_the_lips(behind, grid, traits)
         return *self._with_fibres(colour, opacity, grid, wearer, traits), shadow
 
-    def _choice(self, wearer: Looks, donors: Looks, variant: Tensor, luck: Tensor, traits: Traits) -> Tensor:
-        """One of the nearest few, which a normal draw picks."""
-        is_mirrored = torch.arange(len(donors.pose), device=luck.device) >= len(self.donors)
+    def _choice(self, wearer: Looks, donors: Looks, variant: Tensor, style: Tensor, traits: Traits) -> Tensor:
+        """Of the nearest few, the one whose key is most like the style. A slight change of pose seldom changes it."""
+        is_mirrored = torch.arange(len(donors.pose), device=style.device) >= len(self.donors)
         enlarging = (donors.pixel[:, 0] / wearer.pixel).log().clamp(min=0)
         dyeing = traits.is_hair * (wearer.hair[:, None] - donors.hair).square().mean(2)
         cost = (wearer.pose[:, None] - donors.pose).square().sum(2).clamp(max=1e3)
         cost = cost + _MIRRORING_COST * is_mirrored + _ENLARGING_COST * enlarging + _DYEING_COST * dyeing
         own = self.owners.repeat(2) == variant[:, None]
-        nearest = torch.where(own, cost, 1e9).topk(self.neighbours, largest=False).indices
-        near_enough = (own.sum(1, keepdim=True) / 4).clamp(min=2).clamp(max=self.neighbours)
-        uniform = 0.999 * (1 + (luck / 2**0.5).erf()) / 2
-        return nearest.gather(1, (uniform * near_enough).long())[:, 0]
+        cost = torch.where(own, cost, 1e9)
+        choices = (own.sum(1, keepdim=True) // 4).clamp(min=2).clamp(max=self.neighbours)
+        dearest = cost.topk(self.neighbours, largest=False).values.gather(1, choices - 1)
+        return torch.where(cost <= dearest, style @ self.keys, -1e9).argmax(1)
 
     def _gain(self, wearer: Looks, donor: Looks, traits: Traits, clarity: Tensor, luck: Tensor) -> Tensor:
         """The logarithm of what each channel is multiplied by."""
@@ -161,12 +167,13 @@ def _each(values: Tensor) -> Tensor:
     return values[..., None, None]
 
 
-def _placement(wearer: Looks, donor: Looks, traits: Traits, facing: Tensor) -> Tensor:
+def _placement(wearer: Looks, donor: Looks, traits: Traits, facing: Tensor, luck: Tensor) -> Tensor:
     """From the wearer's face units to the texture, which runs from -1 to 1."""
     to_donor = fitted(wearer.pose.view(-1, 5, 2), donor.pose.view(-1, 5, 2), traits.pins)
     scale = torch.cat([facing, torch.ones_like(facing)], 1) * 2 / traits.side
     shift = torch.cat([torch.zeros_like(facing), -2 * traits.middle / traits.side], 1)
-    return chained(to_donor, scaling(scale / traits.growth, shift))
+    slack = 1 + (1 - traits.is_soft) * luck.clamp(-1.5, 1.5) * luck.new_tensor(_SLACK)
+    return chained(to_donor, scaling(scale * slack / traits.growth, shift * slack))
 
 
 def _blur_for(wearer: Looks, donor: Looks, texel: Tensor) -> Tensor:

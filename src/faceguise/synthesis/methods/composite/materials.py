@@ -50,7 +50,8 @@ class Frames(SeeThrough):
     def _opacity(self, view: View, depth: np.ndarray) -> np.ndarray:
         around = cv2.medianBlur(view.image, 2 * round(0.11 * view.unit) + 1)
         contrast = np.abs(logarithm(view.image @ LUMA) - logarithm(around @ LUMA))
-        return _ramp(contrast, 0.06, 0.26) * _ramp(depth, -0.04, 0) * _away_from(view.eyes(0.29, 0.15), view, 0.05)
+        off_the_face = _away_from(view.eyes(0.29, 0.15) | view.bare_face, view, 0.05)
+        return _ramp(contrast, 0.06, 0.26) * _ramp(depth, -0.04, 0) * off_the_face
 
 
 class Whiskers(SeeThrough):

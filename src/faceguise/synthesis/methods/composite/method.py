@@ -23,7 +23,7 @@ class Composite(Repainting):
     worn_as: dict[str, AddOnName | None] = Field(
         {}, description="By variant: the add-on that it is cut out as, such as helmet: cap. null has it repainted"
     )
-    neighbours: int = Field(20, ge=1, le=1000, description="Cut-outs in the nearest poses, among which a seed picks")
+    neighbours: int = Field(40, ge=1, le=1000, description="Cut-outs in the nearest poses, among which a seed picks")
     variety: float = Field(1, ge=0, le=5, description="How far a seed changes a cut-out's tint and brightness")
 
     def models(self, data: TrainingData, variants: Sequence[str]) -> Iterator[Model]:
