@@ -12,7 +12,7 @@ from faceguise.faces.heads import Head
 from faceguise.synthesis.methods.composite.add_ons import AddOn
 from faceguise.synthesis.methods.composite.segmentation import Outline
 from faceguise.synthesis.methods.composite.shapes import blurred, depth_inside, grown, mean_over, overlap, spread
-from faceguise.synthesis.methods.composite.straps import straps_of
+from faceguise.synthesis.methods.composite.straps import distance_to_straps
 from faceguise.synthesis.methods.composite.views import SIDE, View
 
 EDGE_SPAN = 0.25  # face units across a hard outline, over which its shape runs from 0 to 1
@@ -86,8 +86,8 @@ class CutOut:
 
     def layers(self, view: View, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Its colour and its shape. The donor's eyes are wiped out even where it covers them."""
-        to_strap = depth_inside(straps_of(depth > 0, view)) / view.unit + self.add_on.straps / 2
-        return spread(view.image, (depth > MIXED_RIM) & ~view.eyes()), 0.5 + np.maximum(depth, to_strap) / EDGE_SPAN
+        in_a_strap = self.add_on.straps / 2 - distance_to_straps(depth > 0, view)
+        return spread(view.image, (depth > MIXED_RIM) & ~view.eyes()), 0.5 + np.maximum(depth, in_a_strap) / EDGE_SPAN
 
     def _cut_off(self) -> float:
         """The share of its outline that is only the edge of the photo or of the view."""

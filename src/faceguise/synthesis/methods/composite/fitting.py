@@ -19,7 +19,7 @@ STYLE_SIZE = 8
 # The share of a difference between two skins that is put down to the light. What the skin shows through takes most.
 _BRIGHTNESS_SHARE, _TINT_SHARE, _SKIN_SHARE = 0.5, 0.3, 0.9
 _DYE_SHARE = 0.75  # of the way from a donor's hair colour to the wearer's
-_CAST, _FLARE = 0.08, 0.15  # deviations of the random changes of tint and brightness, as logarithms
+_CAST, _FLARE = 0.05, 0.15  # deviations of the random changes of tint and brightness, as logarithms
 _SLACK = 0.04, 0.025  # deviations of the random change in width and height of what has a hard outline
 # What counts against a cut-out, beside the squared distance between poses.
 _MIRRORING_COST, _ENLARGING_COST, _DYEING_COST = 0.01, 0.01, 0.05
@@ -62,7 +62,7 @@ class Fitter(nn.Module):
     clarity: Tensor
     owners: Tensor
     traits: Tensor
-    keys: Tensor  # a random direction for each cut-out, and for its mirror image
+    keys: Tensor  # random ones, for each cut-out and for its mirror image
     fibres: Tensor
     face: Tensor
 
@@ -75,7 +75,7 @@ class Fitter(nn.Module):
         self.register_buffer("clarity", torch.zeros(sum(counts), 1))
         self.register_buffer("owners", torch.tensor(np.repeat(np.arange(len(counts)), counts)))
         self.register_buffer("traits", torch.tensor([Traits.row(ADD_ONS[kind]) for kind in kinds]))
-        self.register_buffer("keys", F.normalize(torch.randn(STYLE_SIZE, 2 * sum(counts)), dim=0))
+        self.register_buffer("keys", 3 * torch.randn(STYLE_SIZE, 2 * sum(counts)))
         self.register_buffer("fibres", torch.randn(1, 1, _FIBRES_SIDE, _FIBRES_SIDE))
         self.register_buffer("face", torch.tensor(FACE, dtype=torch.float32))
 
@@ -127,7 +127,7 @@ class Fitter(nn.Module):
         return *self._with_fibres(colour, opacity, grid, wearer, traits), shadow
 
     def _choice(self, wearer: Looks, donors: Looks, variant: Tensor, style: Tensor, traits: Traits) -> Tensor:
-        """Of the nearest few, the one whose key is most like the style. A slight change of pose seldom changes it."""
+        """Of the nearest few, the one whose key wins with this style. A slight change of pose seldom changes it."""
         is_mirrored = torch.arange(len(donors.pose), device=style.device) >= len(self.donors)
         enlarging = (donors.pixel[:, 0] / wearer.pixel).log().clamp(min=0)
         dyeing = traits.is_hair * (wearer.hair[:, None] - donors.hair).square().mean(2)
@@ -137,7 +137,7 @@ class Fitter(nn.Module):
         cost = torch.where(own, cost, 1e9)
         choices = (own.sum(1, keepdim=True) // 4).clamp(min=2).clamp(max=self.neighbours)
         dearest = cost.topk(self.neighbours, largest=False).values.gather(1, choices - 1)
-        return torch.where(cost <= dearest, style @ self.keys, -1e9).argmax(1)
+        return torch.where(cost <= dearest, (style @ self.keys).sin(), -2).argmax(1)
 
     def _gain(self, wearer: Looks, donor: Looks, traits: Traits, clarity: Tensor, luck: Tensor) -> Tensor:
         """The logarithm of what each channel is multiplied by."""
@@ -197,8 +197,8 @@ def _lit(colour: Tensor, gain: Tensor, slope: Tensor) -> Tensor:
 
 
 def _on_the_lips(behind: Tensor, grid: Tensor, traits: Traits) -> Tensor:
-    """Lipstick holds only where the wearer is pinker than their skin, which spares the teeth and the chin."""
+    """Lipstick holds best where the wearer is pinker than their skin, which spares the teeth and the chin."""
     red, green, blue = behind.split(1, 1)
-    pinkness = torch.minimum(red * blue / green**2 - 1.03, red / green - 0.97) / 0.08
+    pinkness = torch.minimum(((red * blue / green**2 - 1.03) / 0.08).clamp(min=0.35), (red / green - 0.97) / 0.08)
     is_lipstick = _each(traits.is_paint) * (grid[:, None, ..., 1] > 0)
     return 1 - is_lipstick * (1 - pinkness.clamp(0, 1))

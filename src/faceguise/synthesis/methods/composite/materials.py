@@ -108,11 +108,11 @@ class Paint(SeeThrough):
         return 1
 
     def layers(self, view: View, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        lids, lips = view.eyes(0.3, 0.12, lower=-0.1) & ~view.eyes(0.2, 0.06), view.lips(0.22)
+        lids, lips = view.eyes(0.3, 0.12, lower=-0.1) & ~view.eyes(0.2, 0.06), view.lips(0.2)
         lipstick = self._tint(self.view.lips(), _BARE_LIPS)
         eye_shadow = self._tint(self.view.eyes(0.25, 0.06, lower=-0.13), _BARE_LIDS).clip(0.6, 0.85)
         tint = np.where(view.places[1][..., None] > self.add_on.window.middle, lipstick, eye_shadow)
-        opacity = blurred(lids, 0.04 * view.unit) + blurred(lips, 0.02 * view.unit)
+        opacity = blurred(lids, 0.04 * view.unit) + blurred(lips, 0.03 * view.unit)
         return np.broadcast_to(tint * view.skin / SEEN_THROUGH, view.image.shape), opacity
 
     def _tint(self, region: np.ndarray, bare: np.ndarray) -> np.ndarray:
