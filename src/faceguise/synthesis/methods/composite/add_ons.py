@@ -52,15 +52,17 @@ _MASK = AddOn(
     growth=(1.06, 1.04),
     straps=0.04,
 )
-_GLASSES = AddOn("frames", Window(3, 0.1), (1, 0.3, 0.3), "sunglasses", hides="eyes", skin=_LOWER_CHEEKS)
-_HEAD_PINS, _HEAD_GROWTH = (1, 0.3, 0.5), (1.06, 1.04)
+_GLASSES = AddOn(
+    "frames", Window(3, 0.1), (1, 0.3, 0.3), "sunglasses", "eyes", _LOWER_CHEEKS, shadow=(0.6, 0.05), straps=0.03
+)
+_HEAD_PINS = 1, 0.3, 0.5
 ADD_ONS: dict[str, AddOn] = {
     "mask": _MASK,
     "scarf": replace(_MASK, window=Window(4.6, 1.4), drawn_as="scarf", straps=0),
     "glasses": _GLASSES,
     "sunglasses": replace(_GLASSES, material="lenses", shadow=(0.3, 0.08), growth=(1.05, 1.1), straps=0.06),
-    "cap": AddOn("cloth", Window(4.6, -0.9), _HEAD_PINS, "cap", shadow=(0.65, 0.4), growth=_HEAD_GROWTH),
-    "wig": AddOn("hair", Window(5.2, -0.1), _HEAD_PINS, hair=_CROWN, shadow=(0.25, 0.1), growth=_HEAD_GROWTH),
+    "cap": AddOn("cloth", Window(4.6, -0.9), _HEAD_PINS, "cap", shadow=(0.65, 0.4), growth=(1.06, 1.04)),
+    "wig": AddOn("hair", Window(5.2, -0.1), _HEAD_PINS, hair=_CROWN, shadow=(0.25, 0.1)),
     "beard": AddOn("whiskers", Window(3.2, 1.3), (0.3, 1, 2), "beard", hair=_BROWS),
     "moustache": AddOn("whiskers", Window(2.4, 0.9), (0.1, 2, 2), "moustache", hair=_BROWS),
     "make-up": AddOn("paint", Window(2.4, 0.55), (1, 0.1, 1), skin=_BETWEEN_THE_EYES),

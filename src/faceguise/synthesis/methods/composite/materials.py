@@ -1,11 +1,15 @@
 """Cut-outs that the face shows through: lenses, frames, hair and paint."""
 
+from functools import cached_property
+
 import cv2
 import numpy as np
 
 from faceguise.synthesis.methods.composite.add_ons import Material
 from faceguise.synthesis.methods.composite.cut_outs import CutOut
-from faceguise.synthesis.methods.composite.shapes import blurred, depth_inside, mean_over, spread
+from faceguise.synthesis.methods.composite.rims import along, in_pixels, line_contrast, traced
+from faceguise.synthesis.methods.composite.shapes import blurred, depth_inside, mean_over, overlap, spread
+from faceguise.synthesis.methods.composite.straps import distance_to_straps
 from faceguise.synthesis.methods.composite.views import LUMA, View, logarithm
 
 SEEN_THROUGH = 1.25  # a clear cut-out keeps its colour where what is behind has 1 / this of the skin's brightness
@@ -33,25 +37,31 @@ class Lenses(SeeThrough):
 
 
 class Frames(SeeThrough):
-    """The thin lines inside the outline that are darker or lighter than what is around them."""
+    """Drawn along the example's rims, as thick as those and in their colour."""
 
     KEPT, SOFT = 0.4, True
 
+    @cached_property
+    def _traced(self) -> tuple[np.ndarray, float]:
+        return traced(self.view)
+
     def cleanness(self) -> float:
-        """How much of its rim shows."""
-        depth = self.depth(self.view)
-        near_a_line = cv2.dilate(self._opacity(self.view, depth), np.ones((13, 13)))
-        return mean_over(near_a_line, (depth > 0.05) & (depth < 0.1))
+        return self._traced[1]
 
     def layers(self, view: View, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        opacity = self._opacity(view, depth)
-        return spread(view.image, opacity > 0.1), opacity
-
-    def _opacity(self, view: View, depth: np.ndarray) -> np.ndarray:
-        around = cv2.medianBlur(view.image, 2 * round(0.11 * view.unit) + 1)
-        contrast = np.abs(logarithm(view.image @ LUMA) - logarithm(around @ LUMA))
-        off_the_face = _away_from(view.eyes(0.29, 0.15) | view.bare_face, view, 0.05)
-        return _ramp(contrast, 0.06, 0.26) * _ramp(depth, -0.04, 0) * off_the_face
+        points = in_pixels(self._traced[0], view)
+        contrast, colours = along(line_contrast(view), points), along(view.image, points)
+        plainest = contrast >= np.quantile(contrast, 0.6)
+        width = np.interp(contrast[plainest].mean(), [0.2, 0.9], [0.03, 0.07])
+        # Drawn larger and reduced, for a smooth line.
+        side, fine = len(view.image), 4
+        lenses = cv2.fillPoly(np.zeros((fine * side,) * 2, np.uint8), list((fine * points).astype(np.int32)), (1,)) > 0
+        in_a_lens = cv2.resize(depth_inside(lenses) / fine / view.unit, (side, side), interpolation=cv2.INTER_AREA)
+        to_a_strap = np.where(in_a_lens > 0, np.inf, distance_to_straps(in_a_lens > 0, view))
+        opacity = _ramp((width / 2 - np.minimum(np.abs(in_a_lens), to_a_strap)) * view.unit, -0.5, 0.5)
+        # The photo's blur has mixed the frame's colour with the skin's.
+        colour = 0.7 * np.median(colours[plainest], 0)
+        return np.broadcast_to(colour, view.image.shape), opacity * ~view.bare_face
 
 
 class Whiskers(SeeThrough):
@@ -84,7 +94,7 @@ class Hair(SeeThrough):
         """It must hide the wearer's own hair, and stand out from the donor's skin."""
         view, cover = self.view, self.outline.cover
         covering = mean_over(cover, view.scalp())
-        stray = mean_over(np.abs(view.places[0]) * cover > 2.1, cover)
+        stray = mean_over(~view.oval(0.2, 1.9, 2.45), cover) + 0.3 * (1 - overlap(cover, cover[:, ::-1]))
         paleness = mean_over(view.brightness.clip(0, 1), cover)
         return super().cleanness() + 0.8 * covering - 2 * stray - 0.5 * paleness
 
@@ -92,7 +102,10 @@ class Hair(SeeThrough):
         on_the_face = blurred(view.oval(0.1, 1.2, 1.5), 0.12 * view.unit)
         skin = blurred(_ramp(view.brightness, 0.3, 0.6), 0.03 * view.unit) * on_the_face
         opacity = _ramp(depth, -0.03, 0.05 + 0.2 * on_the_face) * (1 - skin) * ~view.bare_face
-        return spread(view.image, (opacity > 0.6) & (depth > 0.05)), opacity
+        own = (opacity > 0.6) & (depth > 0.05)
+        # One hue, since dyeing would make its reflections garish.
+        shade, colour = spread(view.image, own) @ LUMA, np.average(view.image, (0, 1), own + 1e-9)
+        return shade[..., None] * (colour + 1) / (colour @ LUMA + 1), opacity
 
 
 class Paint(SeeThrough):

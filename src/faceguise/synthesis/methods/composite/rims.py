@@ -1,0 +1,57 @@
+"""Tracing the rims of clear glasses. Lifted pixel by pixel, they would be broken, and bring the donor's brows along."""
+
+import functools
+import itertools
+
+import cv2
+import numpy as np
+
+from faceguise.synthesis.methods.composite.views import LUMA, View, logarithm
+
+_CLEAR_LINE = 0.25  # more contrast counts no more, so that a brow can't outweigh a whole rim
+_LEAST_TOP = 0.17  # face units above the eye. A lower line is its lid
+
+
+@functools.cache
+def _candidates() -> np.ndarray:
+    """Pairs of rounded boxes in face units, each about its eye: of shape (pairs, 2, points, 2)."""
+    turns = np.linspace(0, 2 * np.pi, 48, endpoint=False)
+    circle = np.column_stack([np.cos(turns), np.sin(turns)])
+    sizes = itertools.product((0.34, 0.38, 0.42, 0.45), (0.21, 0.25, 0.29, 0.33, 0.38), (2.2, 3.2))
+    # They stand off the face, so they lead when it turns.
+    places = list(itertools.product((0, 0.05), (-0.08, -0.04, 0, 0.04, 0.08), (-0.02, 0.02, 0.06, 0.1, 0.15)))
+    pairs = []
+    for half_width, half_height, squareness in sizes:
+        box = np.sign(circle) * np.abs(circle) ** (2 / squareness) * [half_width, half_height]
+        pairs += [
+            [box + np.array([lead + side * outwards, lower]) for side in (-1, 1)]
+            for outwards, lead, lower in places
+            if half_height - lower >= _LEAST_TOP
+        ]
+    return np.array(pairs)
+
+
+def in_pixels(rims: np.ndarray, view: View) -> np.ndarray:
+    left, right = view.landmarks[:2]
+    across = right - left
+    down = np.array([-across[1], across[0]]) * view.unit / max(np.linalg.norm(across), 1e-6)
+    return view.landmarks[:2, None] + rims @ np.stack([across, down])
+
+
+def line_contrast(view: View) -> np.ndarray:
+    """How much darker each pixel is than what is around it."""
+    around = cv2.medianBlur(view.image, 2 * round(0.11 * view.unit) + 1)
+    return (logarithm(around @ LUMA) - logarithm(view.image @ LUMA)).astype(np.float32)
+
+
+def along(image: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The image's values at points of shape (rows, columns, 2)."""
+    return cv2.remap(image, (points - 0.5).astype(np.float32), np.empty(0), cv2.INTER_LINEAR)
+
+
+def traced(view: View) -> tuple[np.ndarray, float]:
+    """The rims that lie best on dark lines, and how much of them does, from 0 to 1."""
+    evidence = (line_contrast(view) / _CLEAR_LINE).clip(0, 1) * ~view.eyes()
+    points = in_pixels(_candidates(), view).reshape(len(_candidates()), -1, 2)
+    scores = np.sqrt(along(evidence, points)).mean(1)
+    return _candidates()[scores.argmax()], float(scores.max())
