@@ -60,7 +60,7 @@ class Frames(SeeThrough):
         to_a_strap = np.where(in_a_lens > 0, np.inf, distance_to_straps(in_a_lens > 0, view))
         opacity = _ramp((width / 2 - np.minimum(np.abs(in_a_lens), to_a_strap)) * view.unit, -0.5, 0.5)
         # The photo's blur has mixed the frame's colour with the skin's.
-        colour = 0.7 * np.median(colours[plainest], 0)
+        colour = 0.5 * np.median(colours[plainest], 0)
         return np.broadcast_to(colour, view.image.shape), opacity * ~view.bare_face
 
 
