@@ -53,7 +53,7 @@ _MASK = AddOn(
     straps=0.04,
 )
 _GLASSES = AddOn(
-    "frames", Window(3, 0.1), (1, 0.3, 0.3), "sunglasses", "eyes", _LOWER_CHEEKS, shadow=(0.6, 0.05), straps=0.03
+    "frames", Window(3, 0.1), (1, 0.3, 0.3), "sunglasses", "eyes", _LOWER_CHEEKS, shadow=(0.2, 0.05), straps=0.03
 )
 _HEAD_PINS = 1, 0.3, 0.5
 ADD_ONS: dict[str, AddOn] = {

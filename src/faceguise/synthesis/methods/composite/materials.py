@@ -2,14 +2,12 @@
 
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from faceguise.synthesis.methods.composite.add_ons import Material
 from faceguise.synthesis.methods.composite.cut_outs import CutOut
-from faceguise.synthesis.methods.composite.rims import along, in_pixels, line_contrast, traced
+from faceguise.synthesis.methods.composite.rims import along, distance_to_frames, in_pixels, line_contrast, traced
 from faceguise.synthesis.methods.composite.shapes import blurred, depth_inside, mean_over, overlap, spread
-from faceguise.synthesis.methods.composite.straps import distance_to_straps
 from faceguise.synthesis.methods.composite.views import LUMA, View, logarithm
 
 SEEN_THROUGH = 1.25  # a clear cut-out keeps its colour where what is behind has 1 / this of the skin's brightness
@@ -37,9 +35,9 @@ class Lenses(SeeThrough):
 
 
 class Frames(SeeThrough):
-    """Drawn along the example's rims, as thick as those and in their colour."""
+    """The example's own pixels where they show a line along its rims, over a drawing that closes the gaps."""
 
-    KEPT, SOFT = 0.4, True
+    KEPT, SOFT = 0.25, True
 
     @cached_property
     def _traced(self) -> tuple[np.ndarray, float]:
@@ -49,19 +47,20 @@ class Frames(SeeThrough):
         return self._traced[1]
 
     def layers(self, view: View, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        points = in_pixels(self._traced[0], view)
-        contrast, colours = along(line_contrast(view), points), along(view.image, points)
-        plainest = contrast >= np.quantile(contrast, 0.6)
-        width = np.interp(contrast[plainest].mean(), [0.2, 0.9], [0.03, 0.07])
-        # Drawn larger and reduced, for a smooth line.
-        side, fine = len(view.image), 4
-        lenses = cv2.fillPoly(np.zeros((fine * side,) * 2, np.uint8), list((fine * points).astype(np.int32)), (1,)) > 0
-        in_a_lens = cv2.resize(depth_inside(lenses) / fine / view.unit, (side, side), interpolation=cv2.INTER_AREA)
-        to_a_strap = np.where(in_a_lens > 0, np.inf, distance_to_straps(in_a_lens > 0, view))
-        opacity = _ramp((width / 2 - np.minimum(np.abs(in_a_lens), to_a_strap)) * view.unit, -0.5, 0.5)
-        # The photo's blur has mixed the frame's colour with the skin's.
-        colour = 0.5 * np.median(colours[plainest], 0)
-        return np.broadcast_to(colour, view.image.shape), opacity * ~view.bare_face
+        points, contrast = in_pixels(self._traced[0], view), line_contrast(view)
+        on_the_rims = along(contrast, points).ravel()
+        plainest = np.argsort(on_the_rims)[-len(on_the_rims) * 2 // 5 :]
+        width = float(np.interp(on_the_rims[plainest].mean(), [0.2, 0.9], [0.03, 0.07]))
+        # Darkened, since the photo's blur has mixed it with the skin's.
+        colour = 0.5 * np.median(along(view.image, points).reshape(-1, 3)[plainest], 0)
+
+        beside = distance_to_frames(points, view) - width / 2
+        off_the_face = _away_from(view.eyes() | view.bare_face, view, 0.03)
+        real = _ramp(np.abs(contrast), 0.06, 0.26) * _ramp(beside, 0.05, 0.025) * off_the_face
+        drawn = 0.65 * _ramp(beside * view.unit, 0.5, -0.5) * (1 - real) * ~view.bare_face
+        opacity = real + drawn
+        mixed = (real[..., None] * view.image + drawn[..., None] * colour) / opacity[..., None].clip(1e-6)
+        return spread(mixed, opacity > 0.05), opacity
 
 
 class Whiskers(SeeThrough):

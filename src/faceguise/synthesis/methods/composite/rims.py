@@ -1,4 +1,4 @@
-"""Tracing the rims of clear glasses. Lifted pixel by pixel, they would be broken, and bring the donor's brows along."""
+"""Tracing the rims of clear glasses. Every thin line near them would bring the donor's brows along."""
 
 import functools
 import itertools
@@ -6,9 +6,12 @@ import itertools
 import cv2
 import numpy as np
 
+from faceguise.synthesis.methods.composite.shapes import depth_inside
+from faceguise.synthesis.methods.composite.straps import distance_to_straps
 from faceguise.synthesis.methods.composite.views import LUMA, View, logarithm
 
 _CLEAR_LINE = 0.25  # more contrast counts no more, so that a brow can't outweigh a whole rim
+_SIZE_BONUS = 0.25  # or the creases round the eye would often win
 _LEAST_TOP = 0.17  # face units above the eye. A lower line is its lid
 
 
@@ -46,7 +49,16 @@ def line_contrast(view: View) -> np.ndarray:
 
 def along(image: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The image's values at points of shape (rows, columns, 2)."""
-    return cv2.remap(image, (points - 0.5).astype(np.float32), np.empty(0), cv2.INTER_LINEAR)
+    x, y = np.moveaxis(points - 0.5, -1, 0).astype(np.float32, order="C")
+    return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def distance_to_frames(points: np.ndarray, view: View) -> np.ndarray:
+    """From each pixel to these rims, their bridge or their temples, in face units."""
+    side, fine = len(view.image), 4  # drawn larger and reduced, for a smooth line
+    lenses = cv2.fillPoly(np.zeros((fine * side,) * 2, np.uint8), list((fine * points).astype(np.int32)), (1,))
+    depth = cv2.resize(depth_inside(lenses > 0) / fine / view.unit, (side, side), interpolation=cv2.INTER_AREA)
+    return np.where(depth > 0, depth, np.minimum(-depth, distance_to_straps(depth > 0, view)))
 
 
 def traced(view: View) -> tuple[np.ndarray, float]:
@@ -54,4 +66,6 @@ def traced(view: View) -> tuple[np.ndarray, float]:
     evidence = (line_contrast(view) / _CLEAR_LINE).clip(0, 1) * ~view.eyes()
     points = in_pixels(_candidates(), view).reshape(len(_candidates()), -1, 2)
     scores = np.sqrt(along(evidence, points)).mean(1)
-    return _candidates()[scores.argmax()], float(scores.max())
+    areas = np.ptp(_candidates()[:, 0], axis=1).prod(1)
+    best = (scores + _SIZE_BONUS * areas).argmax()
+    return _candidates()[best], float(scores[best])
