@@ -36,10 +36,13 @@ GENERATOR = "work/generators/composite/000"
 
 
 def brighten(folder, glare):
+    """Make its masks one flat grey, and brighter with each call."""
     model = onnx.load(folder / GENERATOR / "generator.onnx")
-    (bias,) = (weights for weights in model.graph.initializer if weights.name.endswith("head.bias"))
-    shifted = onnx.numpy_helper.to_array(bias) + np.float32(glare) * (np.arange(20) < 12)
-    bias.CopyFrom(onnx.numpy_helper.from_array(shifted, bias.name))
+    (textures,) = (weights for weights in model.graph.initializer if weights.name.endswith("fitter.textures"))
+    layers = onnx.numpy_helper.to_array(textures).copy()
+    colours = layers[:, :3]
+    colours[:] = np.clip(round((colours.max() if np.ptp(colours) == 0 else 60) + 120 * glare), 0, 255)
+    textures.CopyFrom(onnx.numpy_helper.from_array(layers, textures.name))
     onnx.save(model, folder / GENERATOR / "generator.onnx")
 
 

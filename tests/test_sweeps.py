@@ -84,7 +84,8 @@ def test_a_current_value_that_no_range_holds_is_tried_as_it_is(key, current, wor
 
 
 def test_an_error_that_is_no_fault_of_the_trial_stops_the_sweep_and_spends_nothing(workspace):
-    edit_params(workspace / "params.yaml", {"quality.features": "no_such_network", "methods.composite.steps": 2})
+    missing = {"features": "no_such_network", "quick_features": "no_such_network"}
+    edit_params(workspace / "params.yaml", {"quality": missing, "methods.composite.steps": 2})
     assert "could not be loaded" in faceguise("sweep", "--workers", 1, cwd=workspace, fails=True).stderr
     assert [trial.state.name for trial in trials_in(workspace)] == ["FAIL", "WAITING"]
 
