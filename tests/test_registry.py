@@ -38,7 +38,7 @@ GENERATOR = "work/generators/composite/000"
 def brighten(folder, glare):
     """Make its masks one flat grey, and brighter with each call."""
     model = onnx.load(folder / GENERATOR / "generator.onnx")
-    (textures,) = (weights for weights in model.graph.initializer if weights.name.endswith("fitter.textures"))
+    (textures,) = (weights for weights in model.graph.initializer if weights.data_type == onnx.TensorProto.UINT8)
     layers = onnx.numpy_helper.to_array(textures).copy()
     colours = layers[:, :3]
     colours[:] = np.clip(round((colours.max() if np.ptp(colours) == 0 else 60) + 120 * glare), 0, 255)

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from faceguise.core.records import Record
 from faceguise.faces.splits import PROBE_COLUMNS
+from faceguise.files import safe_name
 from faceguise.filtering.verdicts import ABSENT, MISPLACED, SMEARED
 
 
@@ -61,6 +62,11 @@ class GeneratorDetails(Details):
     # By variant, how many real examples were set aside for each reason. Those that gave a cut-out have none.
     examples: dict[str, dict[str, int]] = {}
     validation_chose: bool = False  # validation people's real photos picked an earlier checkpoint than the last
+
+
+def examples_picture(variant: str) -> str:
+    """The file beside a generator's record that has a row for each outcome of the variant's examples."""
+    return f"examples-{safe_name(variant)}.png"
 
 
 @dataclass

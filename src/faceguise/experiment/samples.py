@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from faceguise.experiment.records import examples_picture
 from faceguise.faces.store import FaceSet
-from faceguise.files import safe_name
 from faceguise.filtering.automatic import sources_of
 from faceguise.filtering.verdicts import KEPT
 from faceguise.photos.images import grid, resize_all, write_image
@@ -52,7 +52,3 @@ def write_examples(examples: Sequence[Example], folder: Path) -> dict[str, dict[
         pictures = [[one.picture for one in own if one.fault == fault][:COLUMNS] for fault in outcomes[variant]]
         write_image(folder / examples_picture(variant), grid([np.stack(row) for row in pictures]))
     return outcomes
-
-
-def examples_picture(variant: str) -> str:
-    return f"examples-{safe_name(variant)}.png"

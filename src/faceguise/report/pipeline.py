@@ -11,8 +11,7 @@ from faceguise.core.names import PLAIN
 from faceguise.core.progress import counted, summary
 from faceguise.core.records import flattened
 from faceguise.experiment.comparison import ArmScores, Comparison
-from faceguise.experiment.records import ArmRecord, FilteredVariant, GeneratorRecord, PoolRecord
-from faceguise.experiment.samples import examples_picture
+from faceguise.experiment.records import ArmRecord, FilteredVariant, GeneratorRecord, PoolRecord, examples_picture
 from faceguise.files import read_json
 from faceguise.photos.images import columns_of, encode_image, read_image
 from faceguise.report.advice import FEW_PEOPLE, advice, recipe_of
