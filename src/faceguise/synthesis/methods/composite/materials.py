@@ -64,7 +64,10 @@ class Frames(SeeThrough):
 
 
 class Whiskers(SeeThrough):
-    """As dense as the donor's are darker or greyer than the skin, in one colour and with their own relief."""
+    """As dense as the donor's are darker or greyer than the skin, and in their colour.
+
+    The relief is random, since the real one shows the creases of the donor's face, by which an embedder knows them.
+    """
 
     KEPT, SOFT = 0.4, True
 
@@ -74,8 +77,8 @@ class Whiskers(SeeThrough):
     def layers(self, view: View, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         thinning = _ramp(depth, -0.06, 0.1) * _away_from(view.bare_face | view.lips(0.17), view, 0.05)
         opacity = self._density(view) * thinning
-        shade = spread(view.image, opacity > 0.1) @ LUMA + 12
-        relief = (shade / blurred(shade, 0.1 * view.unit)).clip(0.6, 1.5)
+        tufts = np.random.default_rng(round(opacity.sum())).standard_normal((24, 48), np.float32)
+        relief = 1 + 0.1 * cv2.resize(tufts, opacity.shape, interpolation=cv2.INTER_CUBIC)
         return relief[..., None] * np.average(view.image, (0, 1), opacity**3 + 1e-9), opacity
 
     def _density(self, view: View) -> np.ndarray:
