@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from faceguise.synthesis.methods.composite.add_ons import Material
