@@ -62,17 +62,21 @@ def forget_registry(folder):
     shutil.rmtree(folder / "mlartifacts")
 
 
+def enrol_a_crowd(folder, photos):
+    """Five enrolled people are too few for any KID to rank generators."""
+    prepare(photos, folder / "work/crowd", FaceSettings(size=32), SplitSettings(donors=0))
+    shutil.copytree(folder / "work/crowd", folder / "work/faces", dirs_exist_ok=True)
+
+
 def test_worse_and_equal_are_refused_better_is_promoted_and_a_rollback_lasts(workspace, orl, monkeypatch):
     forget_registry(workspace)
     # Here real masks are bright ones, so that each version is a known distance from them.
     brighten(workspace, 2 * GLARE)
     truth = OnnxPainter(shutil.copy(workspace / GENERATOR / "generator.onnx", workspace / "truth.onnx"))
     monkeypatch.setattr(Evaluator, "reference", lambda self, variant: painted([truth], self.sources(variant), variant))
-    # Five enrolled people are too few for any KID to rank generators.
-    prepare(orl[1], workspace / "work/crowd", FaceSettings(size=32), SplitSettings(donors=0))
-    shutil.copytree(workspace / "work/crowd", workspace / "work/faces", dirs_exist_ok=True)
+    enrol_a_crowd(workspace, orl[1])
     assert offer(workspace, -GLARE)[1] == 1
-    decisions, champion = offer(workspace, -0.001)
+    decisions, champion = offer(workspace, -0.01)
     assert champion == 1 and decisions[2].startswith("challenger: its KID")
     assert "for version 1" in decisions[2] and "unchanged photos" in decisions[2] and "noise" in decisions[2]
     assert offer(workspace, GLARE)[1] == 3
@@ -86,7 +90,8 @@ def test_worse_and_equal_are_refused_better_is_promoted_and_a_rollback_lasts(wor
             model.roll_back()
 
 
-def test_a_generator_whose_images_are_further_from_real_than_its_sources_is_barred(workspace):
+def test_a_generator_whose_images_are_further_from_real_than_its_sources_is_barred(workspace, orl):
+    enrol_a_crowd(workspace, orl[1])
     assert "than unchanged photos are" in offer(workspace, 5)[0][2]
 
 
