@@ -83,6 +83,17 @@ def test_a_cut_out_holds_nothing_of_the_donors_face_even_if_its_outline_is_wrong
         assert not shape[secret].any()
 
 
+def test_the_shaded_forehead_under_a_brim_stays_behind(head):
+    view = View.of(head, ADD_ONS["cap"])
+    height = view.places[1]
+    cap, forehead = view.oval(-1, 1.3, 1.2) & (height < -0.9), view.oval(-0.9, 0.8, 0.6) & (height >= -0.9)
+    image = np.select(
+        [cap[..., None], forehead[..., None]], [np.uint8([30, 50, 120]), np.uint8([80, 30, 12])], view.image
+    )
+    shape = MATERIALS["cloth"](Head(image, view.landmarks), Outline(cap | forehead), view.add_on).texture(SIDE)[3]
+    assert shape[grown(cap, -4)].min() > 128 > shape[grown(forehead, -2)].max()
+
+
 @pytest.mark.parametrize("variant", DRAWN)
 def test_each_add_on_lands_on_its_part_of_the_face_and_changes_nothing_else(variant, drawn, head):
     result, alpha = drawn[0].paint(head.image, head.landmarks, variant, seed=1)
@@ -155,7 +166,7 @@ def test_the_pipeline_lifts_an_add_on_of_any_name_and_shows_what_it_set_aside(wo
         worn = photo if person == 21 else painter.paint(photo, detector.main_face(photo).landmarks, "mask", person)[0]
         write_image(workspace / f"data/_examples/bandana/{person}.png", worn)
     edit_params(
-        workspace / "params.yaml", {"variants": ["bandana"], "methods": {"composite": {"worn_as": {"Bandana": "mask"}}}}
+        workspace / "params.yaml", {"variants": ["bandana"], "methods": {"composite": {"worn_as": {"Bandana": "Mask"}}}}
     )
     dvc("repro", "report", cwd=workspace)
     set_aside = {

@@ -11,7 +11,15 @@ from faceguise.faces.geometry import cut
 from faceguise.faces.heads import Head
 from faceguise.synthesis.methods.composite.add_ons import AddOn
 from faceguise.synthesis.methods.composite.segmentation import Outline
-from faceguise.synthesis.methods.composite.shapes import blurred, depth_inside, grown, mean_over, overlap, spread
+from faceguise.synthesis.methods.composite.shapes import (
+    blurred,
+    depth_inside,
+    grown,
+    mean_over,
+    overlap,
+    spread,
+    tidied,
+)
 from faceguise.synthesis.methods.composite.straps import distance_to_straps
 from faceguise.synthesis.methods.composite.views import SIDE, View
 
@@ -81,7 +89,9 @@ class CutOut:
 
     def depth(self, view: View) -> np.ndarray:
         """How far inside the outline each pixel of `view` lies, in face units."""
-        depth = depth_inside(self.outline.cover & ~self.view.bare_face) / self.view.unit
+        cover, skin = self.outline.cover, self.view.stray_skin()
+        cover = tidied(cover & ~skin) if (cover & skin).any() else cover
+        depth = depth_inside(cover & ~self.view.bare_face) / self.view.unit
         return blurred(cv2.resize(depth, view.image.shape[:2]), len(view.image) / 100)
 
     def layers(self, view: View, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

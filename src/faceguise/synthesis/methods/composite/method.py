@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 from torch import Tensor, nn
 
 from faceguise.core.names import variant_name
@@ -19,8 +20,12 @@ from faceguise.synthesis.training_data import TrainingData
 from faceguise.training.loop import Job
 
 
+def _usual_name(name: object) -> object:
+    return USUAL_NAMES.get(variant_name(name), name) if isinstance(name, str) else name
+
+
 class Composite(Repainting):
-    worn_as: dict[str, AddOnName | None] = Field(
+    worn_as: dict[str, Annotated[AddOnName, BeforeValidator(_usual_name)] | None] = Field(
         {}, description="By variant: the add-on that it is cut out as, such as helmet: cap. null has it repainted"
     )
     neighbours: int = Field(40, ge=1, le=1000, description="Cut-outs in the nearest poses, among which a seed picks")

@@ -8,7 +8,7 @@ import numpy as np
 from faceguise.faces.geometry import cut, invert, transform
 from faceguise.faces.heads import Head
 from faceguise.synthesis.methods.composite.add_ons import AddOn
-from faceguise.synthesis.methods.composite.shapes import blurred, hull
+from faceguise.synthesis.methods.composite.shapes import blurred, grown, hull
 
 SIDE = 128  # at which outlines are found
 LUMA = np.array([0.299, 0.587, 0.114])
@@ -75,6 +75,16 @@ class View:
             return self.lips() | self.nose()
         features = self.eyes() | self.lips() | self.nose()
         return features if self.add_on.material == "whiskers" else hull(features)
+
+    def stray_skin(self) -> np.ndarray:
+        """What an outline often takes in by mistake: the forehead in a brim's shade, and the nose between lenses."""
+        if self.add_on.material == "lenses":
+            return self.oval(0.1, 0.17, 0.6) & (self.skin_likeness > 0.2)
+        if self.add_on.material != "cloth" or self.add_on.hides:
+            return np.zeros(self.image.shape[:2], bool)
+        red, green, blue = np.moveaxis(logarithm(blurred(self.image, 1)), 2, 0)
+        warm = (red > green + 0.12) & (green > blue - 0.15)  # shade deepens skin's colour past `skin_likeness`
+        return grown(warm, 1) & self.oval(0, 1.3, 1.25)
 
     @cached_property
     def skin(self) -> np.ndarray:
