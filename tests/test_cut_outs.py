@@ -83,13 +83,12 @@ def test_a_cut_out_holds_nothing_of_the_donors_face_even_if_its_outline_is_wrong
         assert not shape[secret].any()
 
 
-def test_the_shaded_forehead_under_a_brim_stays_behind(head):
+@pytest.mark.parametrize("colour", [(30, 50, 120), (170, 30, 40)])
+def test_the_shaded_forehead_under_a_brim_stays_behind(head, colour):
     view = View.of(head, ADD_ONS["cap"])
     height = view.places[1]
     cap, forehead = view.oval(-1, 1.3, 1.2) & (height < -0.9), view.oval(-0.9, 0.8, 0.6) & (height >= -0.9)
-    image = np.select(
-        [cap[..., None], forehead[..., None]], [np.uint8([30, 50, 120]), np.uint8([80, 30, 12])], view.image
-    )
+    image = np.select([cap[..., None], forehead[..., None]], [np.uint8(colour), np.uint8([80, 30, 12])], view.image)
     shape = MATERIALS["cloth"](Head(image, view.landmarks), Outline(cap | forehead), view.add_on).texture(SIDE)[3]
     assert shape[grown(cap, -4)].min() > 128 > shape[grown(forehead, -2)].max()
 

@@ -82,9 +82,11 @@ class View:
             return self.oval(0.1, 0.17, 0.6) & (self.skin_likeness > 0.2)
         if self.add_on.material != "cloth" or self.add_on.hides:
             return np.zeros(self.image.shape[:2], bool)
-        red, green, blue = np.moveaxis(logarithm(blurred(self.image, 1)), 2, 0)
-        warm = (red > green + 0.12) & (green > blue - 0.15)  # shade deepens skin's colour past `skin_likeness`
-        return grown(warm, 1) & self.oval(0, 1.3, 1.25)
+        tint = np.diff(logarithm(blurred(self.image, 1)))
+        warm = (tint[..., 0] < -0.12) & (tint[..., 1] < 0.15)  # shade deepens skin's colour past `skin_likeness`
+        crown = np.median(tint[self.oval(-1.5, 0.7, 0.25)], 0)
+        unlike_the_hat = np.linalg.norm(tint - crown, axis=2) > 0.25  # which may be red or brown
+        return grown(warm & unlike_the_hat, 1) & self.oval(0, 1.3, 1.25)
 
     @cached_property
     def skin(self) -> np.ndarray:
