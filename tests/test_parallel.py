@@ -7,7 +7,7 @@ import onnxruntime
 import psutil
 import pytest
 import torch
-from support import free_port, run, started, wait_for
+from support import free_port, python, run, started, wait_for
 
 from faceguise.core import parallel, runtime
 from faceguise.core.parallel import Task, cores, run_tasks
@@ -144,3 +144,21 @@ def test_two_ranks_match_one_process_on_the_joined_batch_and_fail_together(tmp_p
     )
     assert ranks[0] == ranks[1] == pytest.approx(alone, abs=1e-6)
     assert all("poison loss is nan at step 1." in (tmp_path / f"failed-{rank}").read_text() for rank in (0, 1))
+
+
+def test_workers_can_train_after_an_export_and_a_training_in_their_parent(tmp_path):
+    python(
+        """
+import pathlib, numpy as np, torch
+from faceguise.core.parallel import Task, run_tasks
+from faceguise.core.runtime import write_onnx
+def train():
+    torch.ones(1, requires_grad=True).sum().backward()
+    return "trained"
+if __name__ == "__main__":
+    write_onnx(torch.nn.Conv2d(1, 1, 1), {"x": np.ones((2, 1, 4, 4), np.float32)}, ["y"], pathlib.Path("a.onnx"))
+    assert [train(), *run_tasks([Task(train)] * 2, "Training", 2)] == ["trained"] * 3
+""",
+        cwd=tmp_path,
+    )
+    assert (tmp_path / "a.onnx").exists()

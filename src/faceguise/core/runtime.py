@@ -84,6 +84,9 @@ def write_onnx(
     shapes = tuple({0: "batch"} for _ in examples)
     if free_sides:
         shapes[0].update({1: "height", 2: "width"})
+    # The exporter registers a mock GPU. If autograd started after that, no forked worker could train.
+    with torch.enable_grad():
+        torch.zeros((), requires_grad=True).clone().backward()
     for talkative in ("torch.onnx", "onnxscript"):
         logging.getLogger(talkative).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
