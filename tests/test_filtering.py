@@ -49,6 +49,18 @@ def test_the_filter_rejects_copies_and_other_people_and_keeps_edits(split):
     assert (verdicts[-10:] == "not the same person").mean() > 0.7
 
 
+def test_a_poor_judge_loses_no_image_whose_face_is_plainly_its_sources(split):
+    edits = in_memory(
+        paint_all([Overlay()], split.sources, ["sunglasses"], PoolSettings(per_photo=1), 0), split.sources
+    )
+
+    def kept(**settings):
+        untrained = FilterSettings(judge={"steps": 1, "size": 32}, **settings)
+        return (Filter.fit(TrainingData.of(split), untrained, 0)(edits).verdict == "kept").mean()
+
+    assert kept() > 0.9 and kept(sure_likeness=None) < 0.5
+
+
 def test_a_face_that_is_not_the_sources_is_rejected_whatever_surrounds_it(split):
     sources, region = split.sources, TrainingData.of(split).region("mask")
     masked = painted([Overlay()], sources, "mask")

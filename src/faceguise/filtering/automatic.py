@@ -34,6 +34,9 @@ class FilterSettings(Settings):
     least_likeness: float = Field(
         LEAST_LIKENESS, ge=-1, le=1, description="Correlation with the source that the rest of the face must keep"
     )
+    sure_likeness: float | None = Field(
+        0.85, gt=0, le=1, description="Above this correlation it is that person, and the judge is not asked"
+    )
     inspect: bool = Field(True, description="Reject images whose add-on is absent, smeared or misplaced")
 
 
@@ -69,25 +72,34 @@ class Filter:
 
     def __call__(self, pool: FaceSet) -> pd.DataFrame:
         """A verdict and its scores for each image."""
-        unknown = dict.fromkeys(["edit", "likeness", "sound", "identity"], np.nan)
-        scores = pd.DataFrame(unknown | {"round": 0, "verdict": KEPT}, index=pool.table.index)
+        scores, settings = self._beside_sources(pool), self.settings
+        unedited, unlike = scores.edit < settings.least_edit, scores.likeness < settings.least_likeness
+        # The judge often errs on a covered face, so it is not asked about one that is plainly its source's.
+        owners = pool.table.source_id.map(dict(self.data.training.table[["id", "person"]].to_numpy()))
+        sure = (scores.likeness > (settings.sure_likeness or np.inf)) & (owners == pool.table.person) & ~unedited
+        scores = scores.assign(round=sure.astype(int), identity=scores.likeness.where(sure))
+
+        judged = (~(unedited | unlike | sure)).to_numpy()
+        fit_judge = partial(_fit_judge, settings.judge, self.seed)
+        rounds, confidence = two_rounds(_known_faces(self.data), pool[judged], fit_judge, self.first_judge)
+        scores.loc[judged, "round"], scores.loc[judged, "identity"] = rounds, confidence
+        verdicts = np.select([unedited, scores["round"] == 0], [NO_EDIT, WRONG_PERSON], scores.pop("inspection"))
+        return scores.assign(verdict=verdicts)
+
+    def _beside_sources(self, pool: FaceSet) -> pd.DataFrame:
+        """The scores that need no judge. Those that can't be taken are NaN."""
+        unknown = dict.fromkeys(["edit", "likeness", "sound"], np.nan)
+        scores = pd.DataFrame(unknown | {"inspection": KEPT}, index=pool.table.index)
         for variant in sorted(set(pool.table.variant) - {PLAIN}):
             rows, region = np.flatnonzero(pool.table.variant == variant), self.data.region(variant)
             known, sources = sources_of(pool[rows], self.data.training)
             scores.loc[rows[known], "edit"] = edit_strengths(sources, pool[rows[known]], region)
             scores.loc[rows[known], "likeness"] = likenesses(sources, pool[rows[known]], region)
-            if inspector := self.inspectors.get(variant):
-                for some, their_sources in ((rows[known], sources), (np.delete(rows, known), None)):
-                    if len(some):
-                        scores.loc[some, "verdict"], scores.loc[some, "sound"] = inspector(pool[some], their_sources)
-        edited = ~(scores.edit < self.settings.least_edit).to_numpy()
-        judged = edited & ~(scores.likeness < self.settings.least_likeness).to_numpy()
-        fit_judge = partial(_fit_judge, self.settings.judge, self.seed)
-        rounds, confidence = two_rounds(_known_faces(self.data), pool[judged], fit_judge, self.first_judge)
-        scores.loc[judged, "round"], scores.loc[judged, "identity"] = rounds, confidence
-        return scores.assign(
-            verdict=np.select([~edited, scores["round"] == 0], [NO_EDIT, WRONG_PERSON], scores.verdict)
-        )
+            inspector = self.inspectors.get(variant)
+            for some, their_sources in ((rows[known], sources), (np.delete(rows, known), None)):
+                if inspector and len(some):
+                    scores.loc[some, "inspection"], scores.loc[some, "sound"] = inspector(pool[some], their_sources)
+        return scores
 
 
 def _known_faces(data: TrainingData) -> FaceSet:
