@@ -109,9 +109,8 @@ class Fitter(nn.Module):
         gain = self._gain(wearer, donor, traits, clarity, style[:, :4])
         colour = _lit(_blurred(texture[:, :3], blur / texel), gain, (wearer.slope - donor.slope) * facing * traits.side)
 
-        to_texture = chained(
-            similarities(landmarks, self.face)[0], _placement(wearer, donor, traits, facing, style[:, 4:6])
-        )
+        to_face, _ = similarities(landmarks, self.face)
+        to_texture = chained(to_face, _placement(wearer, donor, traits, facing, style[:, 4:6]))
         grid = grid_of(to_texture, *image.shape[2:])
         layers = F.grid_sample(torch.cat([colour, texture[:, 3:]], 1), grid, align_corners=False)
         colour, shape, shadow = layers.split([3, 1, 1], 1)

@@ -1,6 +1,7 @@
 """Lifting one variant's cut-outs from its examples, and setting the bad ones aside."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,24 +27,21 @@ _OUTRANKED = "others are cleaner"
 
 @dataclass(frozen=True)
 class Lifted:
-    add_on: AddOn
     cut_outs: list[CutOut]  # the best first
     examples: list[Example]
 
-    @property
-    def side(self) -> int:
-        """Of a texture that keeps the detail of most of them."""
-        wanted = np.quantile([cut_out.resolution for cut_out in self.cut_outs], 0.75)
-        return int(np.clip(16 * round(wanted / 16), *SIDES))
+
+def texture_side(cut_outs: Sequence[CutOut]) -> int:
+    """One that keeps the detail of most of them."""
+    wanted = np.quantile([cut_out.resolution for cut_out in cut_outs], 0.75)
+    return int(np.clip(16 * round(wanted / 16), *SIDES))
 
 
 def lift(data: TrainingData, variant: str, add_on: AddOn) -> Lifted:
     """From real examples, or without any from the overlay's drawings."""
     if not len(data.real(variant)):
         _, plain = data.heads(data.plain, _DRAWINGS)
-        return Lifted(
-            add_on, [_drawn(plain[seed % len(plain)], variant, add_on, seed) for seed in range(_DRAWINGS)], []
-        )
+        return Lifted([_drawn(plain[seed % len(plain)], variant, add_on, seed) for seed in range(_DRAWINGS)], [])
     faces, heads = data.heads(data.real(variant), MOST_OF_A_VARIANT)
     if add_on.material == "paint":  # the landmarks say where it is
         outlines = [Outline(View.of(head, add_on).bare_face) for head in heads]
@@ -57,7 +55,7 @@ def lift(data: TrainingData, variant: str, add_on: AddOn) -> Lifted:
             f"No example of {variant} gives a cut-out (mostly: {max(faults, key=faults.count)}). "
             f"Add clearer ones, or set methods.composite.worn_as.{variant} to null to have it repainted."
         )
-    side = Lifted(add_on, found, []).side
+    side = texture_side(found)
     count = min(max(math.ceil(found[0].KEPT * len(sound)), _FEWEST_KEPT), MOST_BYTES // (5 * side**2))
     for row in sound[count:]:
         faults[row] = _OUTRANKED
@@ -65,7 +63,7 @@ def lift(data: TrainingData, variant: str, add_on: AddOn) -> Lifted:
         Example(variant, source, fault, _picture(cut_out))
         for source, fault, cut_out in zip(faces.table.source, faults, found, strict=True)
     ]
-    return Lifted(add_on, [found[row] for row in sound[:count]], examples)
+    return Lifted([found[row] for row in sound[:count]], examples)
 
 
 def _drawn(head: Head, variant: str, add_on: AddOn, seed: int) -> CutOut:

@@ -13,7 +13,7 @@ from faceguise.faces.store import FaceSet
 from faceguise.synthesis.method import Model
 from faceguise.synthesis.methods.composite.add_ons import ADD_ONS, USUAL_NAMES, AddOnName
 from faceguise.synthesis.methods.composite.composer import Composer
-from faceguise.synthesis.methods.composite.lifting import lift
+from faceguise.synthesis.methods.composite.lifting import lift, texture_side
 from faceguise.synthesis.methods.composite.networks import CompositeGenerator, Discriminator
 from faceguise.synthesis.methods.composite.repainting import Repainting
 from faceguise.synthesis.training_data import TrainingData
@@ -67,7 +67,7 @@ class Composite(Repainting):
     def _composer(self, data: TrainingData, variants: Sequence[str], kinds: Sequence[str | None]) -> Composer:
         lifted = {name: lift(data, name, ADD_ONS[kind]) for name, kind in zip(variants, kinds, strict=True) if kind}
         counts = [len(lifted[variant].cut_outs) if variant in lifted else 0 for variant in variants]
-        side = max(one.side for one in lifted.values())
+        side = max(texture_side(one.cut_outs) for one in lifted.values())
         composer = Composer(data.size, kinds, counts, side, self.neighbours, self.variety, self.width)
         composer.fitter.fill([cut_out for one in lifted.values() for cut_out in one.cut_outs])
         composer.examples = [example for one in lifted.values() for example in one.examples]
