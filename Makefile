@@ -1,4 +1,6 @@
 PYTHON ?= python$(shell cat .python-version)
+# Tests run side by side, so a thread that waits must not spin.
+PYTEST = OMP_WAIT_POLICY=passive .venv/bin/pytest --numprocesses logical --maxprocesses 4 --dist worksteal --durations 10
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 .PHONY: install demo lint test test-slow lock
@@ -20,10 +22,10 @@ lint: install
 	.venv/bin/lint-imports
 
 test: lint
-	.venv/bin/pytest
+	$(PYTEST)
 
 test-slow: install
-	.venv/bin/pytest -m slow
+	$(PYTEST) -m slow
 
 # Pins what is installed now. GPU libraries are left to torch, which pins them itself.
 # On macOS, OpenCV is left to pip, since its newest wheels need a newer system than torch does.

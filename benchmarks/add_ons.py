@@ -56,12 +56,13 @@ def lfw(data: Path, label: str, donors: bool, most: int) -> list[Photo]:
     return [Photo(data / "lfw-deepfunneled" / path, path, person, label, "donor") for path, person in chosen.items()]
 
 
-def train(photos: list[Photo], variants: list[str], out: Path, seed: int = 0) -> Path:
+def train(photos: list[Photo], variants: list[str], out: Path, seed: int = 0, repaint: bool = False) -> Path:
     """The time runs from the photos to the ONNX file."""
     out.mkdir(parents=True)
     started = time.process_time()
     faces = prepare(photos, out / "faces", FaceSettings(size=112, detector="yunet"), SplitSettings())
-    (model,) = Composite().models(TrainingData.of(Split.open(out / "faces")), variants)
+    method = Composite(worn_as=dict.fromkeys(variants) if repaint else {})
+    (model,) = method.models(TrainingData.of(Split.open(out / "faces")), variants)
     generator, _ = fit(model.build, Run("composite", seed))
     write_generator(generator, path := out / "generator.onnx", "box", faces[:3].images(), variants=variants, people=[])
     seconds, generator.size = time.process_time() - started, 256
@@ -79,14 +80,14 @@ def copied(photos: list[Photo], folder: Path) -> Path:
 
 
 @app.command()
-def masks(data: Path, out: Path, seed: int = 0, examples: int = 383, overlay: bool = False):
+def masks(data: Path, out: Path, seed: int = 0, examples: int = 383, overlay: bool = False, repaint: bool = False):
     """Learned from masked strangers, and painted twice on each of MFR2's plain photos."""
     model = "overlay"
     if not overlay:
         files = sorted((data / "masked-strangers").glob("*.jpg"))
         chosen = [files[row] for row in np.sort(np.random.default_rng(seed).permutation(len(files))[:examples])]
         strangers = [Photo(path, path.name, "", "mask") for path in chosen]
-        model = train([*strangers, *lfw(data, "plain", True, 40)], ["mask"], out, seed)
+        model = train([*strangers, *lfw(data, "plain", True, 40)], ["mask"], out, seed, repaint)
     photos = usable(data / "mfr2")
     plain = copied([photo for photo in photos if photo.variant == "plain"], out / "plain")
     real = copied([photo for photo in photos if photo.variant != "plain"], out / "real")
@@ -95,13 +96,13 @@ def masks(data: Path, out: Path, seed: int = 0, examples: int = 383, overlay: bo
 
 
 @app.command()
-def learn(data: Path, out: Path):
+def learn(data: Path, out: Path, repaint: bool = False):
     """One generator of every add-on that LFW has labels for."""
     variants = [label for label in LABELS if not label.startswith("plain")]
     photos = [photo for label in ("plain", *variants) for photo in lfw(data, label, True, 200)]
     # A photo with two labels teaches both, and `prepare` would take that for a mistake.
     once = {photo.source: photo for photo in reversed(photos)}
-    train(list(once.values()), variants, out)
+    train(list(once.values()), variants, out, repaint=repaint)
 
 
 @app.command()

@@ -24,7 +24,8 @@ def search_of(folder, name):
 
 
 def configure(folder, name, sweep, **changes):
-    edit_params(folder / "params.yaml", {f"sweeps.{name}": sweep} | changes)
+    repainted_alone = {"methods.composite.variants": ["glasses"]} if name == "composite" else {}  # for quick trials
+    edit_params(folder / "params.yaml", {f"sweeps.{name}": sweep} | repainted_alone | changes)
 
 
 def test_two_workers_repeat_nothing_and_the_winner_is_applied(workspace):

@@ -1,16 +1,17 @@
+import multiprocessing
 import random
-import sys
+import signal
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from support import started, trained_method, wait_for
+from support import trained_method, wait_for
 
 from faceguise.core.devices import device
 from faceguise.errors import FaceguiseError, TrainingFailed
+from faceguise.faces.splits import Split
 from faceguise.metrics.intervals import Estimate
 from faceguise.recognition.classifier import Plateau
 from faceguise.recognition.recogniser import fit_recogniser
@@ -22,18 +23,11 @@ from faceguise.training.checkpoints import read_checkpoint
 from faceguise.training.loop import Job, Run, fit
 
 on_the_cpu = pytest.mark.skipif(device().type != "cpu", reason="a GPU adds its sums in a varying order")
-TRAINER = """
-import pathlib, sys
-from faceguise.faces.splits import Split
-from faceguise.faces.store import FaceSet
-from faceguise.synthesis.training_data import TrainingData
-from faceguise.synthesis.methods.composite import Composite
-from faceguise.training.loop import Run, fit
-faces, out = map(pathlib.Path, sys.argv[1:])
-method = Composite(steps=400, width=8, worn_as={"glasses": None})
-(model,) = method.models(TrainingData.of(Split.of(FaceSet.open(faces))), ["glasses"])
-fit(model.build, Run("test", 1, out.with_suffix(".resume"), save_every_s=0.03))[0].save(out)
-"""
+
+
+def train_composite(faces, out):
+    (model,) = trained_method("composite", steps=400, width=8).models(TrainingData.of(Split.of(faces)), ["glasses"])
+    fit(model.build, Run("test", 1, out.with_suffix(".resume"), save_every_s=0.03))[0].save(out)
 
 
 def same_weights(first, second):
@@ -75,17 +69,26 @@ def test_an_interrupted_training_resumes_to_the_same_weights(name, split, tmp_pa
 @on_the_cpu
 @pytest.mark.slow
 def test_twenty_kills_change_no_bit(faces, tmp_path):
-    command = sys.executable, "-c", TRAINER, Path(faces.shards[0].filename).parent
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["torch._dynamo", __name__])  # which take far longer than the training
+
+    def start(name):
+        process = context.Process(target=train_composite, args=(faces, tmp_path / name), daemon=True)
+        process.start()
+        return process
+
     moments, checkpoint = random.Random(0), tmp_path / "broken.resume"
     for _ in range(20):
         before = checkpoint.exists() and checkpoint.stat().st_mtime_ns
-        with started(*command, tmp_path / "broken") as process:
-            wait_for(lambda before=before: checkpoint.exists() and checkpoint.stat().st_mtime_ns != before)
-            time.sleep(moments.uniform(0, 0.06))
-            assert process.poll() is None
-    for name in ("broken", "unbroken"):
-        with started(*command, tmp_path / name) as process:
-            assert process.wait() == 0
+        process = start("broken")
+        wait_for(lambda before=before: checkpoint.exists() and checkpoint.stat().st_mtime_ns != before)
+        time.sleep(moments.uniform(0, 0.06))
+        process.kill()
+        process.join()
+        assert process.exitcode == -signal.SIGKILL
+    for process in map(start, ("broken", "unbroken")):
+        process.join()
+        assert process.exitcode == 0
     assert same_weights(*(read_checkpoint(tmp_path / name)[0] for name in ("broken", "unbroken")))
 
 
