@@ -1,5 +1,6 @@
 """How real `composite`'s and the overlay's add-ons look on colour photos. See docs/benchmarks.md."""
 
+import itertools
 import shutil
 import time
 from pathlib import Path
@@ -42,7 +43,7 @@ LABELS = {
     "make-up": "makeup",
 }
 SCORED = {"sunglasses": "plain", "glasses": "plain", "beard": "plain men", "cap": "plain"}  # and their sources
-SHEET_FACES, TURNED = 40, 0.35  # radians
+SHEET_FACES, TURNED = 20, 0.35  # radians
 app = typer.Typer(add_completion=False)
 
 
@@ -116,21 +117,24 @@ def score(data: Path, model: str, out: Path, variants: list[str] | None = None):
 
 
 @app.command()
-def sheets(data: Path, model: Path, out: Path, side: int = 384):
-    """Random paintings of each add-on to look at: on London's faces, and on LFW's turned ones."""
+def sheets(data: Path, model: Path, out: Path):
+    """Random paintings of each add-on to look at, in their photos' own size: London's faces, and LFW's turned ones."""
     detector, painter = load_detector(), Overlay() if str(model) == "overlay" else OnnxPainter(model)
     london = [photo for photo in usable(data / "london") if photo.variant == "plain"]
-    frontal = [find_subject(london[row], detector) for row in np.random.default_rng(1).permutation(len(london))[:20]]
+    chosen = np.random.default_rng(1).permutation(len(london))[:SHEET_FACES]
+    frontal = [find_subject(london[row], detector) for row in chosen]
     images = (read_image(photo.path) for photo in lfw(data, "plain", False, 200))
     others = ((image, detector.faces(image)[0]) for image in images)
-    turned = [found for found in others if abs(Pose.of(found[1].landmarks).yaw) > TURNED][: SHEET_FACES - len(frontal)]
+    turned = [found for found in others if abs(Pose.of(found[1].landmarks).yaw) > TURNED][:SHEET_FACES]
     out.mkdir(parents=True, exist_ok=True)
     for variant in painter.variants:
-        heads = []
-        for seed, (photo, face) in enumerate([*frontal, *turned]):
-            paint_faces(painted := photo.copy(), [face], [painter], variant, seed)
-            heads.append(cut(painted, Window(4.8, 0).frame(face.landmarks), side))
-        write_image(out / f"{variant}.png", grid(np.split(np.stack(heads), 5)))
+        seeds = itertools.count()
+        for name, faces, side in (("london", frontal, 384), ("lfw", turned, 224)):
+            heads = []
+            for photo, face in faces:
+                paint_faces(painted := photo.copy(), [face], [painter], variant, next(seeds))
+                heads.append(cut(painted, Window(4.8, 0).frame(face.landmarks), side))
+            write_image(out / f"{variant}-{name}.png", grid(np.split(np.stack(heads), 4)))
 
 
 if __name__ == "__main__":

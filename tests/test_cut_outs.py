@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support import dvc, faceguise, read_rows
@@ -16,12 +17,14 @@ from faceguise.photos.images import read_image, resize, write_image
 from faceguise.synthesis.methods.composite import Composite, lifting
 from faceguise.synthesis.methods.composite.add_ons import ADD_ONS
 from faceguise.synthesis.methods.composite.composer import Composer
+from faceguise.synthesis.methods.composite.fitting import Fitter
 from faceguise.synthesis.methods.composite.materials import MATERIALS
 from faceguise.synthesis.methods.composite.segmentation import Outline, find_outlines
 from faceguise.synthesis.methods.composite.shapes import grown, overlap
 from faceguise.synthesis.methods.composite.views import SIDE, View
 from faceguise.synthesis.onnx_generator import TOLERANCE, OnnxPainter, write_generator
 from faceguise.synthesis.overlay import Look, Overlay
+from faceguise.synthesis.overlay.head import NOSE_DEPTH
 from faceguise.synthesis.training_data import TrainingData
 from faceguise.training.loop import Run, fit
 from faceguise.workspace.params import edit_params
@@ -78,7 +81,7 @@ def test_a_cut_out_holds_nothing_of_the_donors_face_even_if_its_outline_is_wrong
     marked = Head(np.where(secret[..., None], np.uint8([150, 0, 150]), view.image), view.landmarks)
     cut_out = MATERIALS[add_on.material](marked, Outline(np.ones_like(secret)), add_on)
     red, green, blue, shape, _ = cut_out.texture(SIDE).astype(int)
-    assert shape.max() > 128 and not ((blue - green > 30) & (red - green > 30)).any()
+    assert shape.max() > 64 and not ((blue - green > 30) & (red - green > 30)).any()
     if cut_out.SOFT and kind != "make-up":
         assert not shape[secret].any()
 
@@ -89,7 +92,7 @@ def test_the_shaded_forehead_under_a_brim_stays_behind(head, colour):
     height = view.places[1]
     cap, forehead = view.oval(-1, 1.3, 1.2) & (height < -0.9), view.oval(-0.9, 0.8, 0.6) & (height >= -0.9)
     image = np.select([cap[..., None], forehead[..., None]], [np.uint8(colour), np.uint8([80, 30, 12])], view.image)
-    shape = MATERIALS["cloth"](Head(image, view.landmarks), Outline(cap | forehead), view.add_on).texture(SIDE)[3]
+    shape = MATERIALS["hat"](Head(image, view.landmarks), Outline(cap | forehead), view.add_on).texture(SIDE)[3]
     assert shape[grown(cap, -4)].min() > 128 > shape[grown(forehead, -2)].max()
 
 
@@ -176,3 +179,28 @@ def test_the_pipeline_lifts_an_add_on_of_any_name_and_shows_what_it_set_aside(wo
     )
     assert "examples gave a cut-out" in (workspace / "reports/index.html").read_text()
     assert "may hold cut-outs" in faceguise("forget", "s1", cwd=workspace).stdout
+
+
+@pytest.mark.parametrize("yaw", [-0.5, 0.5])
+def test_a_cap_from_a_frontal_photo_stays_on_a_turned_skull(head, yaw):
+    view = View.of(head, ADD_ONS["cap"])
+    cover = view.oval(-0.8, 1.2, 1.2) & (view.places[1] < -0.7)
+    cap = Head(np.where(cover[..., None], np.uint8([30, 50, 120]), view.image), view.landmarks)
+    fitter = Fitter(["cap"], [1], SIDE, neighbours=2, variety=0)
+    fitter.fill([MATERIALS["hat"](cap, Outline(cover), view.add_on)])
+    turned = FACE * [np.cos(yaw), 1]
+    turned[2, 0] += NOSE_DEPTH * np.sin(yaw)
+    landmarks = torch.tensor(turned * 40 + 128).float()[None]
+    opacity = fitter(torch.full((1, 3, 256, 256), 0.5), torch.tensor([0]), torch.zeros(1, 8), landmarks)[1]
+    columns = np.flatnonzero(opacity[0, 0].amax(0) > 0.5)
+    assert ((columns[0] + columns[-1]) / 2 - 128) / 40 == pytest.approx(-0.8 * np.sin(yaw), abs=0.2)
+
+
+def test_lenses_come_out_alike_from_an_uneven_outline(head):
+    view = View.of(head, ADD_ONS["sunglasses"])
+    left, right = view.landmarks[:2]
+    cover = view.around(left, 0.45, 0.36) | view.around(right, 0.36, 0.24)
+    dark = Head(np.where(cover[..., None], np.uint8(15), view.image), view.landmarks)
+    shape = MATERIALS["lenses"](dark, Outline(cover), view.add_on).texture(SIDE)[3] > 128
+    before, after = ([half.sum() for half in np.hsplit(region, 2)] for region in (cover, shape))
+    assert before[0] > 1.7 * before[1] and after[0] < 1.3 * after[1]

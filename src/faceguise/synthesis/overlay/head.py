@@ -10,8 +10,8 @@ import numpy as np
 
 NOSE, MOUTH, CHIN = 0.57, 1.13, 1.92
 WRAP = math.radians(105)  # how far round the head a texture reaches, either way
-_NOSE_DEPTH = 0.55
-_NOSE_BASE = 0.35  # where the nose sits on the line from eyes to mouth
+NOSE_DEPTH = 0.55
+NOSE_BASE = 0.35  # where the nose sits on the line from eyes to mouth
 _STEADYING = 0.3
 # Limits that keep a head plausible when its landmarks are not.
 _SMALLEST_UNIT_PX = 0.5
@@ -68,8 +68,8 @@ class Pose:
         tall = max((centre_line / right).imag / MOUTH, _LEAST_HEIGHT * eye_gap, _SMALLEST_UNIT_PX)
 
         # Yaw: how far the nose has swung off the centre line.
-        nose_base = eyes + _NOSE_BASE * centre_line
-        swing = ((nose - nose_base) / right).real / tall / _NOSE_DEPTH
+        nose_base = eyes + NOSE_BASE * centre_line
+        swing = ((nose - nose_base) / right).real / tall / NOSE_DEPTH
         yaw = math.asin(_clamp(swing, -_WIDEST_SWING, _WIDEST_SWING))
 
         frontal_gap = eye_gap / math.cos(yaw)

@@ -10,7 +10,7 @@ from faceguise.faces.geometry import Window
 
 Box = tuple[float, float, float, float]
 AddOnName = Literal["mask", "scarf", "sunglasses", "glasses", "cap", "wig", "beard", "moustache", "make-up"]
-Material = Literal["cloth", "lenses", "frames", "hair", "whiskers", "paint"]
+Material = Literal["cloth", "hat", "lenses", "frames", "hair", "whiskers", "paint"]
 
 EYE_BAND: Box = (-0.9, -0.45, 0.9, 0.15)
 _BETWEEN_THE_EYES: Box = (-0.35, -0.55, 0.35, 0.1)
@@ -32,6 +32,8 @@ class AddOn:
     shadow: tuple[float, float] = (0, 0.05)  # its strength, and how far it falls
     growth: tuple[float, float] = (1, 1)  # across and down, so that it covers a larger head than the donor's
     straps: float = 0  # the width of those that run to the ears
+    depth: float = 0  # how far behind the face its outline lies, and so how far it lags when the head turns
+    smoothing: float = 0  # lumps of about this size in its outline are put down to a poor segmentation
 
     @property
     def reach(self) -> Window:
@@ -51,6 +53,7 @@ _MASK = AddOn(
     shadow=(0.2, 0.05),
     growth=(1.06, 1.04),
     straps=0.04,
+    smoothing=0.05,
 )
 _GLASSES = AddOn(
     "frames", Window(3, 0.1), (1, 0.3, 0.3), "sunglasses", "eyes", _LOWER_CHEEKS, shadow=(0.2, 0.05), straps=0.03
@@ -60,10 +63,14 @@ ADD_ONS: dict[str, AddOn] = {
     "mask": _MASK,
     "scarf": replace(_MASK, window=Window(4.6, 1.4), drawn_as="scarf", straps=0),
     "glasses": _GLASSES,
-    "sunglasses": replace(_GLASSES, material="lenses", shadow=(0.3, 0.08), growth=(1.05, 1.1), straps=0.06),
-    "cap": AddOn("cloth", Window(4.6, -0.9), _HEAD_PINS, "cap", shadow=(0.65, 0.4), growth=(1.06, 1.04)),
-    "wig": AddOn("hair", Window(5.2, -0.1), _HEAD_PINS, hair=_CROWN, shadow=(0.25, 0.1)),
-    "beard": AddOn("whiskers", Window(3.2, 1.3), (0.3, 1, 2), "beard", hair=_BROWS),
+    "sunglasses": replace(
+        _GLASSES, material="lenses", shadow=(0.3, 0.08), growth=(1.05, 1.1), straps=0.06, smoothing=0.1
+    ),
+    "cap": AddOn(
+        "hat", Window(4.6, -0.9), _HEAD_PINS, "cap", shadow=(0.65, 0.4), growth=(1.06, 0.97), depth=0.8, smoothing=0.09
+    ),
+    "wig": AddOn("hair", Window(5.2, -0.1), _HEAD_PINS, hair=_CROWN, shadow=(0.25, 0.1), depth=0.9, smoothing=0.16),
+    "beard": AddOn("whiskers", Window(3.2, 1.3), (0.5, 1, 2), "beard", hair=_BROWS, depth=0.7),
     "moustache": AddOn("whiskers", Window(2.4, 0.9), (0.1, 2, 2), "moustache", hair=_BROWS),
     "make-up": AddOn("paint", Window(2.4, 0.55), (1, 0.1, 1), skin=_BETWEEN_THE_EYES),
 }

@@ -79,6 +79,13 @@ class CutOut:
         """How much of the wearer's face shows through it, tinted."""
         return 0
 
+    def swing(self) -> float:
+        """The sine of the donor's yaw. Taken from the outline, so that a lopsided one is put straight."""
+        across = self.view.places[0][0, self.outline.cover.any(0)]
+        if not (self.add_on.depth and len(across)):
+            return 0
+        return float(-(across.min() + across.max()) / 2 / self.add_on.depth)
+
     def texture(self, side: int) -> np.ndarray:
         """Five uint8 layers: the colour, the shape and the shadow."""
         view = View.of(self.head, self.add_on, side)
@@ -96,8 +103,15 @@ class CutOut:
 
     def layers(self, view: View, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Its colour and its shape. The donor's eyes are wiped out even where it covers them."""
-        in_a_strap = self.add_on.straps / 2 - distance_to_straps(depth > 0, view)
-        return spread(view.image, (depth > MIXED_RIM) & ~view.eyes()), 0.5 + np.maximum(depth, in_a_strap) / EDGE_SPAN
+        smooth = self.smoothed(view, depth)
+        in_a_strap = self.add_on.straps / 2 - distance_to_straps(smooth > 0, view)
+        colour = spread(view.image, (depth > MIXED_RIM) & ~view.eyes())
+        return colour, 0.5 + np.maximum(smooth, in_a_strap) / EDGE_SPAN
+
+    def smoothed(self, view: View, depth: np.ndarray) -> np.ndarray:
+        """The depth inside an outline without lumps. Blurring shrinks a shape, so it gets its area back."""
+        smooth = blurred(depth, self.add_on.smoothing * view.unit)
+        return smooth - np.quantile(smooth, (depth <= 0).mean())
 
     def _cut_off(self) -> float:
         """The share of its outline that is only the edge of the photo or of the view."""

@@ -19,12 +19,15 @@ STYLE_SIZE = 8
 # The share of a difference between two skins that is put down to the light. What the skin shows through takes most.
 _BRIGHTNESS_SHARE, _TINT_SHARE, _SKIN_SHARE = 0.5, 0.3, 0.9
 _DYE_SHARE = 0.75  # of the way from a donor's hair colour to the wearer's
+_DULLING = 0.3  # the wearer's is read with some skin mixed in
 _CAST, _FLARE = 0.05, 0.15  # deviations of the random changes of tint and brightness, as logarithms
 _SLACK = 0.04, 0.025  # deviations of the random change in width and height of what has a hard outline
 # What counts against a cut-out, beside the squared distance between poses.
 _MIRRORING_COST, _ENLARGING_COST, _DYEING_COST = 0.01, 0.01, 0.05
-_WEAVE, _STRAND = (0.007, 0.007), (0.011, 0.07)  # the size of one fibre, in face units
+_WEAVE, _STRAND = (0.007, 0.007), (0.009, 0.045)  # the size of one fibre, in face units
 _FIBRES_SIDE = 128
+_HALF_WIDTH, _HEIGHT = 1.1, 1.7  # of a head, the second above the eyes
+_WIDEST_TURN = 0.6  # past which a texture would fold over
 
 
 class Traits(NamedTuple):
@@ -36,6 +39,7 @@ class Traits(NamedTuple):
     middle: Tensor
     pins: Tensor
     growth: Tensor
+    depth: Tensor
     fibre: Tensor
     is_hair: Tensor
     is_soft: Tensor
@@ -45,13 +49,13 @@ class Traits(NamedTuple):
     def row(add_on: AddOn) -> list[float]:
         eyes, nose, mouth = add_on.pins
         boxes = [*add_on.skin, *(add_on.hair or add_on.skin)]
-        fit = [*add_on.window, eyes, eyes, nose, mouth, mouth, *add_on.growth]
+        fit = [*add_on.window, eyes, eyes, nose, mouth, mouth, *add_on.growth, add_on.depth]
         kinds = [bool(add_on.hair), MATERIALS[add_on.material].SOFT, add_on.material == "paint"]
         return [*boxes, *fit, *(_STRAND if add_on.hair else _WEAVE), *kinds]
 
     @classmethod
     def unpacked(cls, rows: Tensor) -> Traits:
-        return cls(*rows.split([4, 4, 1, 1, 5, 2, 2, 1, 1, 1], 1))
+        return cls(*rows.split([4, 4, 1, 1, 5, 2, 1, 2, 1, 1, 1], 1))
 
 
 class Fitter(nn.Module):
@@ -69,7 +73,10 @@ class Fitter(nn.Module):
     def __init__(self, kinds: Sequence[str], counts: Sequence[int], side: int, neighbours: int, variety: float) -> None:
         super().__init__()
         self.neighbours, self.variety = min(neighbours, 2 * sum(counts)), variety
+        # Steps that none of these add-ons needs stay out of the graph.
         self.has_paint = "make-up" in kinds
+        self.has_depth = any(ADD_ONS[kind].depth for kind in kinds)
+        self.has_hair = any(ADD_ONS[kind].hair for kind in kinds)
         self.register_buffer("textures", torch.zeros(sum(counts), 5, side, side, dtype=torch.uint8))
         self.register_buffer("donors", torch.zeros(sum(counts), sum(LOOKS_SIZES)))
         self.register_buffer("clarity", torch.zeros(sum(counts), 1))
@@ -89,7 +96,8 @@ class Fitter(nn.Module):
             looks = Looks.of(photo, landmarks, self.face, traits.skin_box, traits.hair_box)
             weights = (texture[3] / 255) ** 3 + 1e-9
             own_colour = (texture[:3] / 255 * weights).sum((1, 2)) / weights.sum()
-            self.donors[row] = looks._replace(hair=(own_colour[None] + BLACK_LEVEL).log()).packed()
+            hair, swing = (own_colour[None] + BLACK_LEVEL).log(), torch.tensor([[cut_out.swing()]])
+            self.donors[row] = looks._replace(hair=hair, swing=swing).packed()
             self.textures[row], self.clarity[row] = texture, cut_out.clarity()
 
     def forward(
@@ -112,6 +120,8 @@ class Fitter(nn.Module):
         to_face, _ = similarities(landmarks, self.face)
         to_texture = chained(to_face, _placement(wearer, donor, traits, facing, style[:, 4:6]))
         grid = grid_of(to_texture, *image.shape[2:])
+        if self.has_depth:
+            grid = _turned(grid, (wearer.swing - donor.swing) * facing, traits)
         layers = F.grid_sample(torch.cat([colour, texture[:, 3:]], 1), grid, align_corners=False)
         colour, shape, shadow = layers.split([3, 1, 1], 1)
         # The outline is enlarged as a distance, so it is as sharp as the photo at any size.
@@ -120,7 +130,9 @@ class Fitter(nn.Module):
         opacity = ((shape - 0.5) * _each(steepness) + 0.5).clamp(0, 1)
 
         behind = (image + BLACK_LEVEL) * _each((-wearer.skin).exp())
-        colour = colour * (behind.clamp(max=1.2) * _each(SEEN_THROUGH * clarity) + _each(1 - clarity))
+        # Hair takes the skin's shading, but not its hue.
+        through = behind.lerp(behind[:, 1:2], _each(traits.is_hair)) if self.has_hair else behind
+        colour = colour * (through.clamp(max=1.2) * _each(SEEN_THROUGH * clarity) + _each(1 - clarity))
         if self.has_paint:
             opacity = opacity * _on_the_lips(behind, grid, traits)
         return *self._with_fibres(colour, opacity, grid, wearer, traits), shadow
@@ -147,7 +159,8 @@ class Fitter(nn.Module):
         cast, flare = luck[:, :3] - luck[:, :3].mean(1, keepdim=True), luck[:, 3:] - 0.5
         light = light + self.variety * (_CAST * cast + _FLARE * flare)
         gain = light + on_skin * (_SKIN_SHARE * change - light)
-        return torch.where(traits.is_hair > 0, _DYE_SHARE * (wearer.hair - donor.hair) - 0.15, gain)
+        dye = wearer.hair.lerp(wearer.hair.mean(1, keepdim=True), _DULLING)
+        return torch.where(traits.is_hair > 0, _DYE_SHARE * (dye - donor.hair) - 0.25, gain)
 
     def _with_fibres(
         self, colour: Tensor, opacity: Tensor, grid: Tensor, wearer: Looks, traits: Traits
@@ -155,7 +168,9 @@ class Fitter(nn.Module):
         """Detail that the examples were too small to hold, where the photo is large enough to show it."""
         tiles = (traits.side / traits.fibre / _FIBRES_SIDE)[:, None, None]
         noise = self.fibres.expand(grid.shape[0], -1, -1, -1)
-        fibres = F.grid_sample(noise, grid * tiles, padding_mode="reflection", align_corners=False)
+        fibres = F.grid_sample(
+            noise, (_fanned(grid) if self.has_hair else grid) * tiles, padding_mode="reflection", align_corners=False
+        )
         visible = (1.5 - 0.5 * wearer.pixel / traits.fibre[:, :1]).clamp(0, 1)
         fraying = fibres * _each(1.2 * visible * traits.is_hair) * opacity * (1 - opacity)
         return colour * (1 + fibres * _each(visible * (0.015 + 0.12 * traits.is_hair))), (opacity + fraying).clamp(0, 1)
@@ -172,7 +187,24 @@ def _placement(wearer: Looks, donor: Looks, traits: Traits, facing: Tensor, luck
     scale = torch.cat([facing, torch.ones_like(facing)], 1) * 2 / traits.side
     shift = torch.cat([torch.zeros_like(facing), -2 * traits.middle / traits.side], 1)
     slack = 1 + (1 - traits.is_soft) * luck.clamp(-1.5, 1.5) * luck.new_tensor(_SLACK)
-    return chained(to_donor, scaling(scale * slack / traits.growth, shift * slack))
+    further = (wearer.swing.square() - donor.swing.square()).relu().clamp(max=_WIDEST_TURN)
+    widening = torch.cat([1 + traits.depth.square() * further, torch.ones_like(further)], 1)  # a skull stays round
+    return chained(to_donor, scaling(scale * slack / traits.growth / widening, shift * slack))
+
+
+def _turned(grid: Tensor, turn: Tensor, traits: Traits) -> Tensor:
+    """The wearer is turned further than the donor. The face moves with its landmarks, and the outline lags behind."""
+    x, y = grid.unbind(3)
+    half_side = traits.side[..., None] / 2
+    across, up = x * (half_side / _HALF_WIDTH), (y * half_side + traits.middle[..., None]).clamp(max=0) / _HEIGHT
+    lag = (traits.depth * turn.clamp(-_WIDEST_TURN, _WIDEST_TURN))[..., None] / half_side
+    return torch.stack([x + lag * (across * across + up * up).clamp(max=1), y], 3)
+
+
+def _fanned(grid: Tensor) -> Tensor:
+    """Strands spread as they fall."""
+    x, y = grid.unbind(3)
+    return torch.stack([x / (1 + 0.8 * y).clamp(min=0.2), y], 3)
 
 
 def _blur_for(wearer: Looks, donor: Looks, texel: Tensor) -> Tensor:

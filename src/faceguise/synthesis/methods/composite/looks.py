@@ -9,13 +9,16 @@ from torch.nn import functional as F
 from faceguise.faces.geometry import MIRRORED_POINTS
 from faceguise.synthesis.methods.composite.add_ons import EYE_BAND
 from faceguise.synthesis.methods.composite.placing import moved, patch_of, similarities
+from faceguise.synthesis.overlay.head import NOSE_BASE, NOSE_DEPTH
 
 BLACK_LEVEL = 0.05  # added to colours before their logarithm is taken
-LOOKS_SIZES = [10, 1, 3, 1, 1, 3]
+LOOKS_SIZES = [10, 1, 1, 3, 1, 1, 3]
+_NOSE_OFF_CENTRE = [(NOSE_BASE - 1) / 2] * 2 + [1] + [-NOSE_BASE / 2] * 2  # a weight for each landmark
 
 
 class Looks(NamedTuple):
     pose: Tensor  # the landmarks in face units, flattened
+    swing: Tensor  # the sine of the yaw
     pixel: Tensor  # the side of one, in face units
     skin: Tensor  # the logarithm of its colour
     slope: Tensor  # of the light, from left to right
@@ -29,8 +32,10 @@ class Looks(NamedTuple):
         skin = patch_of(image, to_image, skin_box, 8, 8)
         left, right = (half.mean((1, 2, 3))[:, None] + BLACK_LEVEL for half in skin.chunk(2, 3))
         eyes = patch_of(image, to_image, image.new_tensor([EYE_BAND]), 16, 48).mean(1, keepdim=True)
+        pose = moved(to_face, landmarks)
         return cls(
-            pose=moved(to_face, landmarks).flatten(1),
+            pose=pose.flatten(1),
+            swing=(pose[..., 0] * pose.new_tensor(_NOSE_OFF_CENTRE)).sum(1, keepdim=True) / NOSE_DEPTH,
             pixel=to_face[:, :, 0].norm(dim=1, keepdim=True),
             skin=_tone(skin, liking=12),
             slope=(right / left).log(),
@@ -47,7 +52,7 @@ class Looks(NamedTuple):
 
     def mirrored(self) -> Looks:
         pose = self.pose.view(-1, 5, 2)[:, MIRRORED_POINTS] * self.pose.new_tensor([-1, 1])
-        return self._replace(pose=pose.flatten(1), slope=-self.slope)
+        return self._replace(pose=pose.flatten(1), swing=-self.swing, slope=-self.slope)
 
 
 def _tone(patch: Tensor, liking: float) -> Tensor:

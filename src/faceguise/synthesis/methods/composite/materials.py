@@ -1,15 +1,18 @@
-"""Cut-outs that the face shows through: lenses, frames, hair and paint."""
+"""What sets hats, lenses, frames, hair and paint apart from plain cloth."""
 
+import math
 from functools import cached_property
 
 import cv2
 import numpy as np
 
+from faceguise.synthesis.methods.composite import rims
 from faceguise.synthesis.methods.composite.add_ons import Material
-from faceguise.synthesis.methods.composite.cut_outs import CutOut
-from faceguise.synthesis.methods.composite.rims import along, distance_to_frames, in_pixels, line_contrast, traced
+from faceguise.synthesis.methods.composite.cut_outs import EDGE_SPAN, MIXED_RIM, CutOut
 from faceguise.synthesis.methods.composite.shapes import blurred, depth_inside, mean_over, overlap, spread
 from faceguise.synthesis.methods.composite.views import LUMA, View, logarithm
+from faceguise.synthesis.overlay import Overlay
+from faceguise.synthesis.overlay.head import Pose
 
 SEEN_THROUGH = 1.25  # a clear cut-out keeps its colour where what is behind has 1 / this of the skin's brightness
 _BARE_LIPS, _BARE_LIDS = np.array([0.85, 0.68, 0.72]), np.array([0.72, 0.68, 0.68])  # as shares of the skin's colour
@@ -19,9 +22,20 @@ def _ramp(values: np.ndarray, start: float, end: float | np.ndarray) -> np.ndarr
     return np.clip((values - start) / (end - start), 0, 1)
 
 
-def _away_from(features: np.ndarray, view: View, distance: float) -> np.ndarray:
-    """0 on the features, and 1 from this many face units away."""
-    return _ramp(depth_inside(~features) / view.unit, 0, distance)
+def _tufts(side: int, seed: int) -> np.ndarray:
+    """Random light and shade, both coarse and fine."""
+    random = np.random.default_rng(seed)
+    noises = (random.normal(0, strength, (rows, 2 * rows)) for rows, strength in ((16, 0.06), (56, 0.16)))
+    return 0.8 * np.exp(sum(cv2.resize(noise, (side, side), interpolation=cv2.INTER_CUBIC) for noise in noises))
+
+
+class Hat(CutOut):
+    KEPT = 0.7
+
+    def cleanness(self) -> float:
+        """A visor would leave the wearer's hair standing above it, and a helmet would perch on it."""
+        crown = self.view.oval(-0.8, 1.35, 1.25) & (self.view.places[1] < -0.6)
+        return super().cleanness() + overlap(self.outline.cover, crown)
 
 
 class SeeThrough(CutOut):
@@ -31,43 +45,60 @@ class SeeThrough(CutOut):
 
 
 class Lenses(SeeThrough):
+    """The example's own tint and reflections, in the pair of rims that is nearest to its outline."""
+
+    @cached_property
+    def _traced(self) -> tuple[np.ndarray, float]:
+        return rims.traced(np.exp(-((self.depth(self.view) / 0.08) ** 2)), self.view)
+
+    def cleanness(self) -> float:
+        return self._traced[1]
+
     def clarity(self) -> float:
         return float(_ramp(np.median(self.view.brightness[self.outline.cover]), 0.17, 0.5))
 
+    def layers(self, view: View, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        traced = rims.depth_in_lenses(self._traced[0], view)
+        in_a_lens = 0.7 * traced + 0.3 * self.smoothed(view, depth)  # wrap-around ones reach past any pair of rims
+        in_the_frame = self.add_on.straps / 2 - rims.distance_to_frames(traced, view) - 0.02 * (traced > -0.03)
+        inside = np.maximum(in_a_lens, in_the_frame)
+        darker_rim = 0.7 + 0.3 * _ramp(inside, 0.02, 0.05)
+        tint = spread(view.image, (depth > MIXED_RIM) & ~view.eyes())
+        return tint * darker_rim[..., None], 0.5 + inside / EDGE_SPAN
+
 
 class Frames(SeeThrough):
-    """The example's own pixels where they show a line along its rims, over a drawing that closes the gaps."""
+    """Drawn along the example's rims, in their width and colour, and with some of their light and shade."""
 
     KEPT, SOFT = 0.25, True
 
     @cached_property
     def _traced(self) -> tuple[np.ndarray, float]:
-        return traced(self.view)
+        return rims.traced(rims.dark_lines(self.view), self.view)
 
     def cleanness(self) -> float:
         return self._traced[1]
 
     def layers(self, view: View, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        points, contrast = in_pixels(self._traced[0], view), line_contrast(view)
-        on_the_rims = along(contrast, points).ravel()
+        points, contrast = rims.in_pixels(self._traced[0], view), rims.line_contrast(view)
+        on_the_rims = rims.along(contrast, points).ravel()
         plainest = np.argsort(on_the_rims)[-len(on_the_rims) * 2 // 5 :]
         width = float(np.interp(on_the_rims[plainest].mean(), [0.2, 0.9], [0.03, 0.07]))
-        # Darkened, since the photo's blur has mixed it with the skin's.
-        colour = 0.5 * np.median(along(view.image, points).reshape(-1, 3)[plainest], 0)
+        # Darkened and dulled, since the photo's blur has mixed it with the skin's.
+        colour = np.median(rims.along(view.image, points).reshape(-1, 3)[plainest], 0)
+        colour = 0.45 * colour + 0.15 * colour @ LUMA
 
-        beside = distance_to_frames(points, view) - width / 2
-        off_the_face = _away_from(view.eyes() | view.bare_face, view, 0.03)
-        real = _ramp(np.abs(contrast), 0.06, 0.26) * _ramp(beside, 0.05, 0.025) * off_the_face
-        drawn = 0.65 * _ramp(beside * view.unit, 0.5, -0.5) * (1 - real) * ~view.bare_face
-        opacity = real + drawn
-        mixed = (real[..., None] * view.image + drawn[..., None] * colour) / opacity[..., None].clip(1e-6)
-        return spread(mixed, opacity > 0.05), opacity
+        beside = rims.distance_to_frames(rims.depth_in_lenses(self._traced[0], view), view) - width / 2
+        showing = blurred(_ramp(contrast, 0.04, 0.3) * ~view.eyes(), 0.06 * view.unit)
+        opacity = (0.4 + showing).clip(max=1) * _ramp(beside * view.unit, 0.7, -0.7) * ~view.bare_face
+        glint = _ramp(-contrast, 0.05, 0.25) * ~view.eyes()
+        return colour + glint[..., None] * (view.image - colour), opacity
 
 
 class Whiskers(SeeThrough):
-    """As dense as the donor's are darker or greyer than the skin, and in their colour.
+    """Where the overlay's would grow, as dense as the donor's are darker or greyer than the skin, and in their colour.
 
-    The relief is random, since the real one shows the creases of the donor's face, by which an embedder knows them.
+    None of the real relief is kept, since it shows the creases by which an embedder knows the donor's face.
     """
 
     KEPT, SOFT = 0.4, True
@@ -75,12 +106,21 @@ class Whiskers(SeeThrough):
     def cleanness(self) -> float:
         return mean_over(self._density(self.view), self.outline.cover)
 
+    def clarity(self) -> float:
+        """So that the wearer's own shading rounds it."""
+        return 0.6
+
+    def swing(self) -> float:
+        return math.sin(Pose.of(self.view.landmarks).yaw)
+
     def layers(self, view: View, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        thinning = _ramp(depth, -0.06, 0.1) * _away_from(view.bare_face | view.lips(0.17), view, 0.05)
-        opacity = self._density(view) * thinning
-        tufts = np.random.default_rng(round(opacity.sum())).standard_normal((24, 48), np.float32)
-        relief = 1 + 0.1 * cv2.resize(tufts, opacity.shape, interpolation=cv2.INTER_CUBIC)
-        return relief[..., None] * np.average(view.image, (0, 1), opacity**3 + 1e-9), opacity
+        seed = int(self.outline.cover.sum())
+        _, drawn = Overlay().paint(view.image, view.landmarks, self.add_on.drawn_as, seed)
+        growing = _ramp(blurred(drawn, 0.02 * view.unit), 0, 215) * ~(view.bare_face & ~view.lips()) * ~view.lips(0.1)
+        own = self._density(view) * _ramp(depth, -0.06, 0.1) * ~view.bare_face
+        fullness = _ramp(blurred(own, 0.2 * view.unit) / blurred(growing, 0.2 * view.unit).clip(0.05), -0.15, 0.7)
+        colour = np.average(view.image, (0, 1), own**3 + 1e-9)
+        return _tufts(len(view.image), seed)[..., None] * colour, growing * fullness
 
     def _density(self, view: View) -> np.ndarray:
         difference = logarithm(view.image) - logarithm(view.skin)
@@ -97,14 +137,15 @@ class Hair(SeeThrough):
         """It must hide the wearer's own hair, and stand out from the donor's skin."""
         view, cover = self.view, self.outline.cover
         covering = mean_over(cover, view.scalp())
-        stray = mean_over(~view.oval(0.2, 1.9, 2.45), cover) + 0.3 * (1 - overlap(cover, cover[:, ::-1]))
+        stray = mean_over(~view.oval(0.2, 1.7, 2.35), cover) + 0.3 * (1 - overlap(cover, cover[:, ::-1]))
         paleness = mean_over(view.brightness.clip(0, 1), cover)
-        return super().cleanness() + 0.8 * covering - 2 * stray - 0.5 * paleness
+        return super().cleanness() + 0.8 * covering - 3 * stray - 0.5 * paleness
 
     def layers(self, view: View, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         on_the_face = blurred(view.oval(0.1, 1.2, 1.5), 0.12 * view.unit)
         skin = blurred(_ramp(view.brightness, 0.3, 0.6), 0.03 * view.unit) * on_the_face
-        opacity = _ramp(depth, -0.03, 0.05 + 0.2 * on_the_face) * (1 - skin) * ~view.bare_face
+        smooth = self.smoothed(view, np.minimum(depth, depth_inside(view.oval(0, 1.6, 2.15)) / view.unit))
+        opacity = _ramp(smooth, -0.06, 0.08 + 0.2 * on_the_face) * (1 - skin) * ~view.bare_face
         own = (opacity > 0.6) & (depth > 0.05)
         # One hue, since dyeing would make its reflections garish.
         shade, colour = spread(view.image, own) @ LUMA, np.average(view.image, (0, 1), own + 1e-9)
@@ -114,7 +155,7 @@ class Hair(SeeThrough):
 class Paint(SeeThrough):
     """Make-up. Only two colours are taken from the donor: those of the lips and of the eyelids."""
 
-    KEPT, SOFT = 0.4, True
+    KEPT, SOFT = 0.2, True
 
     def cleanness(self) -> float:
         red, green, _ = np.log(self._tint(self.view.lips(), _BARE_LIPS))
@@ -126,7 +167,8 @@ class Paint(SeeThrough):
     def layers(self, view: View, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         lids, lips = view.eyes(0.3, 0.12, lower=-0.1) & ~view.eyes(0.2, 0.06), view.lips(0.2)
         lipstick = self._tint(self.view.lips(), _BARE_LIPS)
-        eye_shadow = self._tint(self.view.eyes(0.25, 0.06, lower=-0.13), _BARE_LIDS).clip(0.6, 0.85)
+        eye_shadow = self._tint(self.view.eyes(0.25, 0.06, lower=-0.13), _BARE_LIDS).clip(0.5, 0.7)
+        eye_shadow = (eye_shadow + eye_shadow.mean()) / 2  # a few blurred pixels give a doubtful hue
         tint = np.where(view.places[1][..., None] > self.add_on.window.middle, lipstick, eye_shadow)
         opacity = blurred(lids, 0.04 * view.unit) + blurred(lips, 0.03 * view.unit)
         return np.broadcast_to(tint * view.skin / SEEN_THROUGH, view.image.shape), opacity
@@ -142,6 +184,7 @@ class Paint(SeeThrough):
 
 MATERIALS: dict[Material, type[CutOut]] = {
     "cloth": CutOut,
+    "hat": Hat,
     "lenses": Lenses,
     "frames": Frames,
     "hair": Hair,

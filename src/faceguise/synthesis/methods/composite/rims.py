@@ -1,4 +1,4 @@
-"""Tracing the rims of clear glasses. Every thin line near them would bring the donor's brows along."""
+"""Tracing a pair of rims. A free outline would be lumpy and uneven, and bring the donor's brows along."""
 
 import functools
 import itertools
@@ -12,6 +12,7 @@ from faceguise.synthesis.methods.composite.views import LUMA, View, logarithm
 
 _CLEAR_LINE = 0.25  # more contrast counts no more, so that a brow can't outweigh a whole rim
 _SIZE_BONUS = 0.25  # or the creases round the eye would often win
+_NOSE_ROOM = 0.15  # how far the lower inner corner gives way
 _LEAST_TOP = 0.17  # face units above the eye. A lower line is its lid
 
 
@@ -20,15 +21,16 @@ def _candidates() -> np.ndarray:
     """Pairs of rounded boxes in face units, each about its eye: of shape (pairs, 2, points, 2)."""
     turns = np.linspace(0, 2 * np.pi, 48, endpoint=False)
     circle = np.column_stack([np.cos(turns), np.sin(turns)])
-    sizes = itertools.product((0.34, 0.38, 0.42, 0.45), (0.21, 0.25, 0.29, 0.33, 0.38), (2.2, 3.2))
+    sizes = itertools.product((0.34, 0.38, 0.42, 0.46), (0.21, 0.25, 0.29, 0.33, 0.38), (2.4, 3.2))
     # They stand off the face, so they lead when it turns.
-    places = list(itertools.product((0, 0.05), (-0.08, -0.04, 0, 0.04, 0.08), (-0.02, 0.02, 0.06, 0.1, 0.15)))
+    places = list(itertools.product((0.07, 0.13), (-0.08, -0.04, 0, 0.04, 0.08), (-0.02, 0.02, 0.06, 0.1, 0.15)))
     pairs = []
     for half_width, half_height, squareness in sizes:
-        box = np.sign(circle) * np.abs(circle) ** (2 / squareness) * [half_width, half_height]
+        x, y = (np.sign(circle) * np.abs(circle) ** (2 / squareness) * [half_width, half_height]).T
+        outwards = x + _NOSE_ROOM * y.clip(0) * (1 - x / half_width) + half_width - 0.5
         pairs += [
-            [box + np.array([lead + side * outwards, lower]) for side in (-1, 1)]
-            for outwards, lead, lower in places
+            [np.column_stack([lead + side * (outwards + gap), y + lower]) for side in (-1, 1)]
+            for gap, lead, lower in places
             if half_height - lower >= _LEAST_TOP
         ]
     return np.array(pairs)
@@ -53,19 +55,28 @@ def along(image: np.ndarray, points: np.ndarray) -> np.ndarray:
     return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
-def distance_to_frames(points: np.ndarray, view: View) -> np.ndarray:
-    """From each pixel to these rims, their bridge or their temples, in face units."""
+def depth_in_lenses(rims: np.ndarray, view: View) -> np.ndarray:
+    """In face units."""
     side, fine = len(view.image), 4  # drawn larger and reduced, for a smooth line
-    lenses = cv2.fillPoly(np.zeros((fine * side,) * 2, np.uint8), list((fine * points).astype(np.int32)), (1,))
-    depth = cv2.resize(depth_inside(lenses > 0) / fine / view.unit, (side, side), interpolation=cv2.INTER_AREA)
+    corners = (fine * in_pixels(rims, view)).astype(np.int32)
+    lenses = cv2.fillPoly(np.zeros((fine * side,) * 2, np.uint8), list(corners), (1,))
+    return cv2.resize(depth_inside(lenses > 0) / fine / view.unit, (side, side), interpolation=cv2.INTER_AREA)
+
+
+def distance_to_frames(depth: np.ndarray, view: View) -> np.ndarray:
+    """From each pixel to the rims of these lenses, their bridge or their temples."""
     return np.where(depth > 0, depth, np.minimum(-depth, distance_to_straps(depth > 0, view)))
 
 
-def traced(view: View) -> tuple[np.ndarray, float]:
-    """The rims that lie best on dark lines, and how much of them does, from 0 to 1."""
-    evidence = (line_contrast(view) / _CLEAR_LINE).clip(0, 1) * ~view.eyes()
+def dark_lines(view: View) -> np.ndarray:
+    """The evidence for the rims of clear glasses."""
+    return np.sqrt((line_contrast(view) / _CLEAR_LINE).clip(0, 1) * ~view.eyes())
+
+
+def traced(evidence: np.ndarray, view: View) -> tuple[np.ndarray, float]:
+    """The rims that lie best on the evidence, and how much of them does, from 0 to 1."""
     points = in_pixels(_candidates(), view).reshape(len(_candidates()), -1, 2)
-    scores = np.sqrt(along(evidence, points)).mean(1)
+    scores = along(evidence, points).mean(1)
     areas = np.ptp(_candidates()[:, 0], axis=1).prod(1)
     best = (scores + _SIZE_BONUS * areas).argmax()
     return _candidates()[best], float(scores[best])

@@ -9,10 +9,11 @@ from faceguise.synthesis.methods.composite.add_ons import AddOn
 from faceguise.synthesis.methods.composite.views import View
 from faceguise.synthesis.overlay.head import Pose
 
-_EAR_ACROSS, _EAR_BEHIND = 1.13, 0.95  # from the point between the eyes
+_EAR_BEHIND = 0.95  # the eyes
 _HIDING_TURN = 0.25  # radians past which the far ear is out of sight
-# The height at which each meets the ear, and the slant of the direction in which its corner is the outermost point.
-_LOOPS, _TEMPLES = [(0.0, -1.0), (0.75, 0.6)], [(-0.05, -0.5)]
+# Where each meets the ear, and the slant of the direction in which its corner is the outermost point.
+_LOOPS, _TEMPLES = [(1.08, 0.1, -1.0), (0.98, 0.8, 0.6)], [(1.08, -0.05, -0.5)]
+_STEEPEST = 2.5  # a steeper one lies along the side of the head, out of sight
 _BRIDGE = np.array([[-0.3, -0.07], [0.3, -0.07]])
 
 
@@ -32,8 +33,8 @@ def _straps(covered: np.ndarray, pose: Pose, add_on: AddOn) -> Iterator[np.ndarr
     if eyewear:
         yield _BRIDGE
     for side in (side for side in (-1, 1) if side * pose.yaw < _HIDING_TURN):
-        ear = side * _EAR_ACROSS * math.cos(pose.yaw) - _EAR_BEHIND * math.sin(pose.yaw)
-        for height, slant in _TEMPLES if eyewear else _LOOPS:
+        for across, height, slant in _TEMPLES if eyewear else _LOOPS:
+            ear = side * across * math.cos(pose.yaw) - _EAR_BEHIND * math.sin(pose.yaw)
             x, y = covered[(covered @ [side, slant]).argmax()]
-            if side * (ear - x) > 0:
+            if _STEEPEST * side * (ear - x) > abs(height - y):
                 yield np.array([[x - 0.03 * side, y], [ear, height]])

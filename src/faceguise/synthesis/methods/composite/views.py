@@ -80,7 +80,7 @@ class View:
         """What an outline often takes in by mistake: the forehead in a brim's shade, and the nose between lenses."""
         if self.add_on.material == "lenses":
             return self.oval(0.1, 0.17, 0.6) & (self.skin_likeness > 0.2)
-        if self.add_on.material != "cloth" or self.add_on.hides:
+        if self.add_on.material != "hat":
             return np.zeros(self.image.shape[:2], bool)
         tint = np.diff(logarithm(blurred(self.image, 1)))
         warm = (tint[..., 0] < -0.12) & (tint[..., 1] < 0.15)  # shade deepens skin's colour past `skin_likeness`
