@@ -1,6 +1,5 @@
 """Commands on a workspace's photos and results."""
 
-import gc
 import importlib
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from faceguise.cli.options import Format, Pattern, Sheet
+from faceguise.cli.process import short_lived
 from faceguise.errors import FaceguiseError
 from faceguise.workspace.layout import Workspace
 
@@ -112,13 +112,12 @@ def stage(stage: str, name: Annotated[str, Argument()] = "") -> None:
 
     if stage not in STAGES:
         raise FaceguiseError(f"There is no stage {stage!r}. Choose from {', '.join(STAGES)}.")
-    # PyTorch's modules are millions of objects. Searching them for garbage takes seconds.
-    gc.set_threshold(100_000)
     workspace = Workspace.find()
     params = Params.read(workspace.params)
-    if stage not in PER_METHOD:
-        importlib.import_module(f"faceguise.pipeline.stages.{stage}").run(workspace, params, name)
-    elif name.isidentifier():
-        Scheduler(workspace, params).run(Step(stage, name))
-    else:
-        raise FaceguiseError(f"Name a method, as in `faceguise stage {stage} composite`.")
+    with short_lived():
+        if stage not in PER_METHOD:
+            importlib.import_module(f"faceguise.pipeline.stages.{stage}").run(workspace, params, name)
+        elif name.isidentifier():
+            Scheduler(workspace, params).run(Step(stage, name))
+        else:
+            raise FaceguiseError(f"Name a method, as in `faceguise stage {stage} composite`.")
