@@ -18,7 +18,7 @@ from faceguise.synthesis.methods.composite.placing import chained, fitted, grid_
 STYLE_SIZE = 8
 # The share of a difference between two skins that is put down to the light. What the skin shows through takes most.
 _BRIGHTNESS_SHARE, _TINT_SHARE, _SKIN_SHARE = 0.5, 0.3, 0.9
-_DYE_SHARE = 0.75  # of the way from a donor's hair colour to the wearer's
+_DYE_SHARE = 0.75  # of the way from the brightness of a donor's hair to the wearer's, whose hue it takes
 _DULLING = 0.3  # the wearer's is read with some skin mixed in
 _CAST, _FLARE = 0.05, 0.15  # deviations of the random changes of tint and brightness, as logarithms
 _SLACK = 0.04, 0.025  # deviations of the random change in width and height of what has a hard outline
@@ -159,8 +159,8 @@ class Fitter(nn.Module):
         cast, flare = luck[:, :3] - luck[:, :3].mean(1, keepdim=True), luck[:, 3:] - 0.5
         light = light + self.variety * (_CAST * cast + _FLARE * flare)
         gain = light + on_skin * (_SKIN_SHARE * change - light)
-        dye = wearer.hair.lerp(wearer.hair.mean(1, keepdim=True), _DULLING)
-        return torch.where(traits.is_hair > 0, _DYE_SHARE * (dye - donor.hair) - 0.25, gain)
+        dye = wearer.hair.lerp(wearer.hair.mean(1, keepdim=True), _DULLING) - donor.hair
+        return torch.where(traits.is_hair > 0, dye - (1 - _DYE_SHARE) * dye.mean(1, keepdim=True) - 0.25, gain)
 
     def _with_fibres(
         self, colour: Tensor, opacity: Tensor, grid: Tensor, wearer: Looks, traits: Traits

@@ -9,7 +9,8 @@ import numpy as np
 from faceguise.synthesis.methods.composite import rims
 from faceguise.synthesis.methods.composite.add_ons import Material
 from faceguise.synthesis.methods.composite.cut_outs import EDGE_SPAN, MIXED_RIM, CutOut
-from faceguise.synthesis.methods.composite.shapes import blurred, depth_inside, mean_over, overlap, spread
+from faceguise.synthesis.methods.composite.shapes import blurred, depth_inside, hull, mean_over, overlap, spread
+from faceguise.synthesis.methods.composite.straps import distance_to_straps
 from faceguise.synthesis.methods.composite.views import LUMA, View, logarithm
 from faceguise.synthesis.overlay import Overlay
 from faceguise.synthesis.overlay.head import Pose
@@ -37,6 +38,13 @@ class Hat(CutOut):
         crown = self.view.oval(-0.8, 1.35, 1.25) & (self.view.places[1] < -0.6)
         return super().cleanness() + overlap(self.outline.cover, crown)
 
+    def smoothed(self, view: View, depth: np.ndarray) -> np.ndarray:
+        """Its crown is made whole, since a photo's edge or a logo often cuts into it."""
+        cover, (x, y) = depth > 0, view.places
+        dome = np.hypot((x + self.swing() * self.add_on.depth) / 1.1, (y + 0.9) / 1.15) < 1
+        above_the_brim = np.maximum.accumulate(cover[::-1])[::-1]
+        return super().smoothed(view, depth_inside(hull(cover | dome) & above_the_brim) / view.unit)
+
 
 class SeeThrough(CutOut):
     def skin_share(self) -> float:
@@ -60,8 +68,7 @@ class Lenses(SeeThrough):
     def layers(self, view: View, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         traced = rims.depth_in_lenses(self._traced[0], view)
         in_a_lens = 0.7 * traced + 0.3 * self.smoothed(view, depth)  # wrap-around ones reach past any pair of rims
-        in_the_frame = self.add_on.straps / 2 - rims.distance_to_frames(traced, view) - 0.02 * (traced > -0.03)
-        inside = np.maximum(in_a_lens, in_the_frame)
+        inside = np.maximum(in_a_lens, self.add_on.straps / 2 - distance_to_straps(in_a_lens > 0, view))
         darker_rim = 0.7 + 0.3 * _ramp(inside, 0.02, 0.05)
         tint = spread(view.image, (depth > MIXED_RIM) & ~view.eyes())
         return tint * darker_rim[..., None], 0.5 + inside / EDGE_SPAN
