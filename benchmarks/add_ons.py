@@ -97,9 +97,9 @@ def masks(data: Path, out: Path, seed: int = 0, examples: int = 383, overlay: bo
 
 
 @app.command()
-def learn(data: Path, out: Path, repaint: bool = False):
+def learn(data: Path, out: Path, variants: list[str] | None = None, repaint: bool = False):
     """One generator of every add-on that LFW has labels for."""
-    variants = [label for label in LABELS if not label.startswith("plain")]
+    variants = variants or [label for label in LABELS if not label.startswith("plain")]
     photos = [photo for label in ("plain", *variants) for photo in lfw(data, label, True, 200)]
     # A photo with two labels teaches both, and `prepare` would take that for a mistake.
     once = {photo.source: photo for photo in reversed(photos)}
