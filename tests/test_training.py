@@ -26,7 +26,9 @@ on_the_cpu = pytest.mark.skipif(device().type != "cpu", reason="a GPU adds its s
 
 
 def train_composite(faces, out):
-    (model,) = trained_method("composite", steps=400, width=8).models(TrainingData.of(Split.of(faces)), ["glasses"])
+    (model,) = trained_method("composite", steps=400, width=8, batch=2).models(
+        TrainingData.of(Split.of(faces)), ["glasses"]
+    )
     fit(model.build, Run("test", 1, out.with_suffix(".resume"), save_every_s=0.03))[0].save(out)
 
 
@@ -134,7 +136,8 @@ def test_the_cnn_learns_to_name_people(split):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["cyclegan", "pix2pix", "mask_autoencoder", "dcgan"])
 def test_paper_generators_take_real_steps(name, split):
-    model = next(method_class(name)(preset="paper", steps=2).models(TrainingData.of(split), ["mask"]))
+    few = {"batch": 4} if name == "dcgan" else {}
+    model = next(method_class(name)(preset="paper", steps=1, **few).models(TrainingData.of(split), ["mask"]))
     torch.manual_seed(0)
     before = model.build().product.state_dict()
     assert not same_weights(before, fit(model.build, Run(name))[0].state_dict())

@@ -53,7 +53,6 @@ _MASK = AddOn(
     shadow=(0.2, 0.05),
     growth=(1.06, 1.04),
     straps=0.04,
-    smoothing=0.05,
 )
 _GLASSES = AddOn(
     "frames", Window(3, 0.1), (1, 0.3, 0.3), "sunglasses", "eyes", _LOWER_CHEEKS, shadow=(0.2, 0.05), straps=0.03

@@ -110,6 +110,8 @@ class CutOut:
 
     def smoothed(self, view: View, depth: np.ndarray) -> np.ndarray:
         """The depth inside an outline without lumps. Blurring shrinks a shape, so it gets its area back."""
+        if not self.add_on.smoothing:
+            return depth
         smooth = blurred(depth, self.add_on.smoothing * view.unit)
         return smooth - np.quantile(smooth, (depth <= 0).mean())
 

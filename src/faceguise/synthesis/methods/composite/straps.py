@@ -12,8 +12,8 @@ from faceguise.synthesis.overlay.head import Pose
 _EAR_BEHIND = 0.95  # the eyes
 _HIDING_TURN = 0.25  # radians past which the far ear is out of sight
 # Where each meets the ear, and the slant of the direction in which its corner is the outermost point.
-_LOOPS, _TEMPLES = [(1.08, 0.1, -1.0), (0.98, 0.8, 0.6)], [(1.08, -0.05, -0.5)]
-_STEEPEST = 2.5  # a steeper one lies along the side of the head, out of sight
+_LOOPS, _TEMPLES = [(1.13, 0.0, -1.0), (1.13, 0.75, 0.6)], [(1.08, -0.05, -0.5)]
+_STEEPEST = 2.5  # a steeper temple lies along the side of the head, out of sight
 _BRIDGE = np.array([[-0.3, -0.07], [0.3, -0.07]])
 
 
@@ -36,5 +36,5 @@ def _straps(covered: np.ndarray, pose: Pose, add_on: AddOn) -> Iterator[np.ndarr
         for across, height, slant in _TEMPLES if eyewear else _LOOPS:
             ear = side * across * math.cos(pose.yaw) - _EAR_BEHIND * math.sin(pose.yaw)
             x, y = covered[(covered @ [side, slant]).argmax()]
-            if _STEEPEST * side * (ear - x) > abs(height - y):
+            if side * (ear - x) > (abs(height - y) / _STEEPEST if eyewear else 0):
                 yield np.array([[x - 0.03 * side, y], [ear, height]])
