@@ -26,8 +26,9 @@ def _ramp(values: np.ndarray, start: float, end: float | np.ndarray) -> np.ndarr
 def _tufts(side: int, seed: int) -> np.ndarray:
     """Random light and shade, both coarse and fine."""
     random = np.random.default_rng(seed)
-    noises = (random.normal(0, strength, (rows, 2 * rows)) for rows, strength in ((16, 0.06), (56, 0.16)))
-    return 0.8 * np.exp(sum(cv2.resize(noise, (side, side), interpolation=cv2.INTER_CUBIC) for noise in noises))
+    coarse, fine = random.normal(0, 0.06, (16, 32)), random.normal(0, 0.16, (56, 112))
+    coarse, fine = (cv2.resize(noise, (side, side), interpolation=cv2.INTER_CUBIC) for noise in (coarse, fine))
+    return 0.8 * np.exp(coarse + fine)
 
 
 class Hat(CutOut):
