@@ -1,5 +1,7 @@
 """Pairs of one face without and with a variant, made from unpaired photos."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import torch
@@ -17,7 +19,8 @@ from faceguise.training.batches import from_pixels
 
 MOST_BYTES, MOST_ROWS = 2**26, 2000
 _CANDIDATES = 3
-_JITTER = Jitter(degrees=6, shift=0.04, zoom=0.06, brightness=0.25, flip=True)
+_ONE_SIDED = 10  # grey levels by which the two halves of a face change differently, as under a light from the left
+_JITTER = Jitter(degrees=6, shift=0.04, zoom=0.06, brightness=0.25)
 
 
 class Pairs:
@@ -26,6 +29,9 @@ class Pairs:
     def __init__(self, rows: list[np.ndarray], landmarks: np.ndarray) -> None:
         self._rows = torch.from_numpy(np.stack(rows)).to(device())
         self._anchors = anchors_of(landmarks).to(device())
+        mean = np.mean(rows, (0, 1))  # of each column and channel
+        left, right = np.array_split(mean[:, 3:6] - mean[:, :3], 2)
+        self.is_one_sided = abs(left.mean() - right.mean()) > _ONE_SIDED
 
     def draw(self, count: int) -> tuple[Tensor, Tensor]:
         """Rows, and where their eyes and mouth are."""
@@ -62,10 +68,10 @@ class Pairs:
         return cls(rows, hosts.landmarks.repeat(len(rows) // len(hosts), 0))
 
 
-def jittered(*draws: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+def jittered(*draws: tuple[Tensor, Tensor], mirror: bool) -> tuple[Tensor, Tensor]:
     """Draws, joined into one batch, then moved and relit, with their anchors following."""
     rows, anchors = (torch.cat(parts) for parts in zip(*draws, strict=True))
-    matrices = _JITTER.matrices(rows)
+    matrices = replace(_JITTER, flip=mirror).matrices(rows)
     moved = torch.linalg.solve(matrices[..., :2], (anchors - matrices[:, None, :, 2]).mT).mT
     mirrored = matrices[:, :1, :1] < 0
     rows = warp(rows, matrices)

@@ -55,7 +55,7 @@ class Repainting(Method):
             chosen = int(torch.randint(len(repainted), ()))
             variant = torch.full((2 * self.batch,), variants.index(repainted[chosen]), device=device())
             hosts, examples = sources[chosen]
-            rows, anchors = jittered(hosts.draw(self.batch), examples.draw(self.batch))
+            rows, anchors = jittered(hosts.draw(self.batch), examples.draw(self.batch), mirror=not hosts.is_one_sided)
             without, wearing, maps = rows.split(3, 1)
             region, changed = ((maps + 1) / 2).split(1, 1)
             area, warming, losses = region.mean().clamp(min=0.05), progress < self.warm_up, {}
