@@ -17,6 +17,7 @@ from faceguise.recognition.classifier import Plateau
 from faceguise.recognition.recogniser import fit_recogniser
 from faceguise.recognition.settings import RecogniserSettings
 from faceguise.synthesis.method import method_class
+from faceguise.synthesis.methods.composite import pairs
 from faceguise.synthesis.methods.composite.networks import CompositeGenerator
 from faceguise.synthesis.training_data import TrainingData
 from faceguise.training.checkpoints import read_checkpoint
@@ -26,6 +27,7 @@ on_the_cpu = pytest.mark.skipif(device().type != "cpu", reason="a GPU adds its s
 
 
 def train_composite(faces, out):
+    pairs.MOST_ROWS = 100  # every start draws them anew
     (model,) = trained_method("composite", steps=400, width=8, batch=2).models(
         TrainingData.of(Split.of(faces)), ["glasses"]
     )
