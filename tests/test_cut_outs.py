@@ -78,10 +78,12 @@ def test_a_cut_out_holds_nothing_of_the_donors_face_even_if_its_outline_is_wrong
     secret = view.eyes(0.2, 0.05)
     if add_on.hides != "mouth" and kind != "make-up":  # a mask covers the mouth, and lipstick is its colour
         secret |= view.lips(0.06) & grown(view.lips(), -1)
-    marked = Head(np.where(secret[..., None], np.uint8([150, 0, 150]), view.image), view.landmarks)
+    moustache = view.around(view.landmarks[3:].mean(0), 0.6, 0.3, lower=-0.2) & (kind == "moustache")
+    image = np.where(moustache[..., None], np.uint8(20), view.image)  # a bare lip would give next to nothing
+    marked = Head(np.where(secret[..., None], np.uint8([150, 0, 150]), image), view.landmarks)
     cut_out = MATERIALS[add_on.material](marked, Outline(np.ones_like(secret)), add_on)
     red, green, blue, shape, _ = cut_out.texture(SIDE).astype(int)
-    assert shape.max() > 64 and not ((blue - green > 30) & (red - green > 30)).any()
+    assert shape.max() > 128 and not ((blue - green > 30) & (red - green > 30)).any()
     if cut_out.SOFT and kind != "make-up":
         assert not shape[secret].any()
 

@@ -8,9 +8,8 @@ import numpy as np
 
 from faceguise.synthesis.methods.composite import rims
 from faceguise.synthesis.methods.composite.add_ons import Material
-from faceguise.synthesis.methods.composite.cut_outs import EDGE_SPAN, MIXED_RIM, CutOut
+from faceguise.synthesis.methods.composite.cut_outs import EDGE_SPAN, CutOut
 from faceguise.synthesis.methods.composite.shapes import blurred, depth_inside, hull, mean_over, overlap, spread
-from faceguise.synthesis.methods.composite.straps import distance_to_straps
 from faceguise.synthesis.methods.composite.views import LUMA, View, logarithm
 from faceguise.synthesis.overlay import Overlay
 from faceguise.synthesis.overlay.head import Pose
@@ -44,7 +43,8 @@ class Hat(CutOut):
         cover, (x, y) = depth > 0, view.places
         dome = np.hypot((x + self.swing() * self.add_on.depth) / 1.1, (y + 0.9) / 1.15) < 1
         above_the_brim = np.maximum.accumulate(cover[::-1])[::-1]
-        return super().smoothed(view, depth_inside(hull(cover | dome) & above_the_brim) / view.unit)
+        whole = hull(cover | dome) & above_the_brim & (cover | ~view.bare_face)
+        return super().smoothed(view, depth_inside(whole) / view.unit)
 
 
 class SeeThrough(CutOut):
@@ -66,13 +66,14 @@ class Lenses(SeeThrough):
     def clarity(self) -> float:
         return float(_ramp(np.median(self.view.brightness[self.outline.cover]), 0.17, 0.5))
 
+    def smoothed(self, view: View, depth: np.ndarray) -> np.ndarray:
+        """Its own outline counts too, since wrap-around ones reach past any pair of rims."""
+        return 0.7 * rims.depth_in_lenses(self._traced[0], view) + 0.3 * super().smoothed(view, depth)
+
     def layers(self, view: View, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        traced = rims.depth_in_lenses(self._traced[0], view)
-        in_a_lens = 0.7 * traced + 0.3 * self.smoothed(view, depth)  # wrap-around ones reach past any pair of rims
-        inside = np.maximum(in_a_lens, self.add_on.straps / 2 - distance_to_straps(in_a_lens > 0, view))
-        darker_rim = 0.7 + 0.3 * _ramp(inside, 0.02, 0.05)
-        tint = spread(view.image, (depth > MIXED_RIM) & ~view.eyes())
-        return tint * darker_rim[..., None], 0.5 + inside / EDGE_SPAN
+        tint, shape = super().layers(view, depth)
+        darker_rim = 0.7 + 0.3 * _ramp((shape - 0.5) * EDGE_SPAN, 0.02, 0.05)
+        return tint * darker_rim[..., None], shape
 
 
 class Frames(SeeThrough):

@@ -27,9 +27,10 @@ class Pairs:
     """Each row stacks eight channels: the face without, the face with, the region, and what changed."""
 
     def __init__(self, rows: list[np.ndarray], landmarks: np.ndarray) -> None:
-        self._rows = torch.from_numpy(np.stack(rows)).to(device())
+        stacked = np.stack(rows)
+        self._rows = torch.from_numpy(stacked).to(device())
         self._anchors = anchors_of(landmarks).to(device())
-        mean = np.mean(rows, (0, 1))  # of each column and channel
+        mean = stacked.mean((0, 1))  # of each column and channel
         left, right = np.array_split(mean[:, 3:6] - mean[:, :3], 2)
         self.is_one_sided = abs(left.mean() - right.mean()) > _ONE_SIDED
 
